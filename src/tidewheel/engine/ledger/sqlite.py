@@ -12,6 +12,7 @@ from tidewheel._core.permissions import why_denied
 from tidewheel._io.mounts import network_kind
 from tidewheel.engine.ledger import presence
 from tidewheel.engine.ledger.base import Row
+from tidewheel.engine.ledger.journal_files import JournalFiles
 from tidewheel.engine.ledger.masking import MaskingLedger
 from tidewheel.engine.ledger.schema import VERSION
 from tidewheel.errors import LedgerError
@@ -26,7 +27,8 @@ class SqliteLedger(MaskingLedger):
     def __init__(self, path: str, read_only: bool) -> None:
         self.name = self.local_path = path
         self._runs = os.path.join(os.path.dirname(path), "runs")
-        self._held: dict[str, tuple[int, int]] = {}
+        self._held: dict[str, int] = {}
+        self._journals = JournalFiles(self._runs)
         self._durable: bool | None = None
         try:
             self._db = self._connect(path, read_only)
@@ -166,22 +168,18 @@ class SqliteLedger(MaskingLedger):
 
     # Presence and journals
 
-    def _journal(self, run: str) -> str:
-        return os.path.join(self._runs, f"{run}.journal")
-
     def enter(self, run: str) -> None:
-        flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0)
         try:
             os.makedirs(self._runs, exist_ok=True)
-            self._held[run] = (presence.hold(self._runs, run), os.open(self._journal(run), flags, 0o666))
+            self._held[run] = presence.hold(self._runs, run)
+            self._journals.open(run)
         except OSError as error:
             raise self._explain(error) from None
 
     def leave(self, run: str, keep_journal: bool) -> None:
         if run in self._held:
-            lock, journal = self._held.pop(run)
-            presence.release(lock)
-            os.close(journal)
+            presence.release(self._held.pop(run))
+            self._journals.close(run)
         if not keep_journal:
             self.clear_journal(run)
 
@@ -195,27 +193,18 @@ class SqliteLedger(MaskingLedger):
             raise self._explain(error) from None
 
     def append_journal(self, run: str, line: str) -> None:
-        data = f"{line}\n".encode()
         try:
-            while (written := os.write(self._held[run][1], data)) < len(data):
-                data = data[written:]
+            self._journals.append(run, line)
         except OSError as error:
             raise self._explain(error) from None
 
     def read_journal(self, run: str) -> list[str]:
-        try:
-            with open(self._journal(run), encoding="utf-8", errors="replace") as file:
-                return file.read().split("\n")[:-1]
-        except FileNotFoundError:
-            return []
+        return self._journals.read(run)
 
     def clear_journal(self, run: str) -> None:
-        if run in self._held:
-            os.ftruncate(self._held[run][1], 0)
-        else:
+        if run not in self._held:
             presence.forget(self._runs, run)
-            with suppress(FileNotFoundError):
-                os.remove(self._journal(run))
+        self._journals.clear(run)
 
 
 def _is_absent(path: str) -> bool:
