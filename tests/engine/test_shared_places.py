@@ -48,6 +48,64 @@ def test_work_done_in_place_is_kept_and_redone_with_its_input(steps):
     assert (steps.read("data/parse.txt"), steps.cli("run", "Scrub").ran) == ("v1:Parse(...())", [])
 
 
+IN_PLACE = """
+    class Made(tw.Task):
+        def output(self):
+            return tw.LocalTarget("rows.txt")
+        def run(self):
+            ran(self)
+            with self.output().open("w") as file:
+                file.write("b a")
+    class Given(tw.ExternalTask):
+        def output(self):
+            return tw.LocalTarget("rows.txt")
+    @tw.requires({source})
+    class Sort(tw.Task):
+        def output(self):
+            return {output}
+        def run(self):
+            ran(self)
+            words = open("rows.txt").read().split()
+            with open("rows.txt", "w", buffering=1) as file:
+                file.write("torn\\n")
+                if trial("kill"):
+                    os.kill(os.getpid(), signal.SIGKILL)
+                assert not trial("raise")
+            open("rows.txt", "w").write(" ".join(sorted(words)))
+            for flag in tw.task.flatten(self.output())[1:]:
+                flag.write_json("done")
+"""
+WITH_FLAG = '[self.input(), tw.LocalTarget("sorted")]'
+
+
+@pytest.mark.parametrize("fault", ["raise", "kill"])
+@pytest.mark.parametrize(
+    ("source", "output", "is_link"),
+    [("Made", "self.input()", False), ("Made", "self.input()", True), ("Given", WITH_FLAG, False)],
+)
+def test_input_torn_by_work_in_place_comes_back(steps, fault, source, output, is_link):
+    steps.steps(IN_PLACE.format(source=source, output=output))
+    if source == "Given":
+        steps.write("rows.txt", "b a")
+    if is_link:
+        (steps / "rows.txt").symlink_to("elsewhere.txt")
+    steps.arm(fault)
+    assert steps.cli("run", "Sort").status != 0
+    steps.disarm(fault)
+    assert (steps.cli("run", source).ran, steps.read("rows.txt")) == ([], "b a")
+    assert (steps.cli("run", "Sort").ran, steps.read("rows.txt")) == (["Sort"], "a b")
+    assert "all fresh" in steps.cli("run", "Sort").stdout
+    assert (steps / "rows.txt").is_symlink() == is_link
+
+
+def test_input_as_it_was_before_work_in_place_can_be_restored(steps):
+    steps.steps(IN_PLACE.format(source="Given", output=WITH_FLAG))
+    steps.write("rows.txt", "b a")
+    (command,) = steps.cli("run", "Sort").advice
+    assert (steps.read("rows.txt"), steps.cli(*command).status) == ("a b", 0)
+    assert steps.read("rows.txt") == "b a"
+
+
 def test_file_inside_an_input_directory_is_not_moved(steps):
     steps.steps("""
         class Unzip(tw.Task):

@@ -4,6 +4,7 @@ import os
 from collections.abc import Collection
 
 from tidewheel._io.fingerprint import is_directory, was_rewritten
+from tidewheel.engine.graph.addresses import folders_above
 from tidewheel.engine.graph.node import Node, is_built_on, sources_of
 from tidewheel.engine.graph.walk import Graph
 from tidewheel.engine.ledger.rows import Note, Noted, Record
@@ -48,6 +49,15 @@ def take_in(
                 if (passed := inputs.get(source.key)) and not passed.endswith(_EDITED):
                     inputs[source.key] = passed + _EDITED
     return notes
+
+
+def take_in_external(graph: Graph, editor: Node, inputs: dict[str, str | None]) -> None:
+    """After work in place. No record says what external data was, so the editor's has it as the editor left it."""
+    worked_on = {a for own in graph.ownership.borrowed(editor) for a in (own, *folders_above(own))}
+    for source in sources_of(editor.deps):
+        if source.is_external and source.key in inputs and not worked_on.isdisjoint(source.addresses):
+            graph.observer.observe([source])
+            inputs[source.key] = source.passes_on()
 
 
 def _is_edited(graph: Graph, source: Node, wrote: Collection[str], began_ns: int) -> bool:

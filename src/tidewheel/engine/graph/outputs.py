@@ -34,6 +34,8 @@ class Output(NamedTuple):
     """The position of the declared output that it belongs to."""
     is_linked_folder: bool = False
     """A link leads to it, so an empty folder stays in its place, and counts as nothing."""
+    lent_as: int | None = None
+    """It is an input, listed again so that it is locked and copied. The position of the declared output."""
 
     def has_remains(self) -> bool:
         if self.is_linked_folder and isinstance(self.target, LocalTarget) and os.path.isdir(self.target.path):
@@ -86,6 +88,25 @@ class Outputs:
                 self._add_parts(node, output, outputs)
         return outputs
 
+    def with_lent(self, node: Node, outputs: list[Output]) -> list[Output]:
+        """For an attempt. An input that it works on in place stays its maker's, and must survive a failure."""
+        borrowed, outputs = self._ownership.borrowed(node), list(outputs)
+        for n, target, address, _, before, *_ in outputs[: len(node.targets)]:
+            if address not in borrowed or not before or not isinstance(target, FileSystemTarget):
+                continue
+            if isinstance(target, LocalTarget) and os.path.islink(bare(target.path)):
+                address = self._addresses.behind_links(address)
+                target = target.at(self._addresses.path(address))
+            if mode_of(target, may_move=False) is Mode.COPY and not self._is_unmovable(node, n, address):
+                first = len(outputs)
+                outputs.append(Output(first, target, address, Mode.COPY, before))
+                if is_local(address):
+                    self._add_parts(node, outputs[first], outputs)
+                if address != node.addresses[n]:
+                    outputs.append(self._link(len(outputs), node.addresses[n], first))
+                outputs[first:] = [part._replace(lent_as=n) for part in outputs[first:]]
+        return outputs
+
     def _declared(self, node: Node, n: int, borrowed: list[str]) -> Output:
         target, address, before = node.targets[n], node.addresses[n], node.seen.digests[n]
         if before is None and type(target) is not LocalTarget and target.has_remains():
@@ -127,12 +148,16 @@ class Outputs:
         )
 
     def _is_anothers(self, node: Node, n: int, address: str) -> bool:
-        ownership, digest, target = self._ownership, node.seen.digests[n], node.targets[n]
+        ownership, digest = self._ownership, node.seen.digests[n]
         is_external = address in ownership.shared and any(
             user.is_external for user in ownership.users(address)
         )
         if is_external and digest is not None and not ownership.is_owner(node, address):
             return True
+        return self._is_unmovable(node, n, address)
+
+    def _is_unmovable(self, node: Node, n: int, address: str) -> bool:
+        digest, target = node.seen.digests[n], node.targets[n]
         if is_local(address):
             if digest == MARKER:  # a device or a pipe
                 return True
@@ -140,7 +165,7 @@ class Outputs:
                 return False
             if holds_mount_point(self._addresses.path(address)):
                 return True
-        return isinstance(target, FileSystemTarget) and ownership.holds_others(address)
+        return isinstance(target, FileSystemTarget) and self._ownership.holds_others(address)
 
     def _add_parts(self, node: Node, output: Output, outputs: list[Output]) -> None:
         n, path = output.position, self._addresses.path(output.address)
@@ -155,10 +180,11 @@ class Outputs:
             if all(address != other.address for other in outputs):
                 outputs.append(Output(len(outputs), target, address, output.mode, fingerprint_of(target), n))
         if is_declared and output.address != node.addresses[n]:
-            link = bare(self._addresses.path(node.addresses[n]))
-            outputs.append(
-                Output(len(outputs), LocalTarget(link), node.addresses[n], Mode.LINK, os.readlink(link), n)
-            )
+            outputs.append(self._link(len(outputs), node.addresses[n], n))
+
+    def _link(self, position: int, address: str, part_of: int) -> Output:
+        path = bare(self._addresses.path(address))
+        return Output(position, LocalTarget(path), address, Mode.LINK, os.readlink(path), part_of)
 
     def own_companions(self, nodes: Sequence[Node], said: Mapping[str, Any]) -> dict[str, list[str]]:
         """What an attempt published beside each path, but for such files as a `schema.json` that every day writes."""
@@ -172,7 +198,7 @@ class Outputs:
 
     def is_foreign(self, node: Node, output: Output) -> bool:
         """Whether it held bytes that are not a task's recorded result."""
-        n = output.position
+        n = output.position if output.lent_as is None or output.part_of is not None else output.lent_as
         if n >= len(node.addresses):  # a part counts in its output's fingerprint, and a side output has none
             return output.part_of is None and output.mode == Mode.COPY
         address = node.addresses[n]

@@ -9,7 +9,7 @@ from tidewheel.engine.graph.loader import reference_to
 from tidewheel.engine.graph.node import CALLED, DECIDED, ONE_MISSING, RUNNABLE, Node, reads_of
 from tidewheel.engine.graph.resources import Amounts, fits, total
 from tidewheel.engine.graph.walk import Graph
-from tidewheel.engine.ledger.rows import Intent
+from tidewheel.engine.ledger.rows import Intent, Mode
 from tidewheel.engine.run.attempts import Attempts
 from tidewheel.engine.run.ready import Needs
 from tidewheel.engine.safety.checkpoints import Checkpoints, Ticket, Wants
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 BATCH_SECONDS = 0.5
 """How much work is claimed at once, and how long finished work waits for its checkpoint."""
 _SMALLEST_BATCH, _LARGEST_BATCH = 16, 2048
+_KEEP = Mode.KEEP
 
 
 class Claims:
@@ -90,13 +91,15 @@ class Claims:
                 node.key, intent, [], [], [*node.addresses, *reads_of(node.deps)], clock.monotonic()
             )
         outputs = self._graph.outputs.of(node)
-        if len(outputs) == 1:  # most are, and a million lists count
-            _, _, address, mode, before, _, _ = outputs[0]
+        if len(outputs) == 1 and outputs[0].mode is not _KEEP:  # most are, and a million lists count
+            _, _, address, mode, before, _, _, _ = outputs[0]
             addresses = node.addresses if address is node.addresses[0] else [address]
             intent = Intent(
                 self._checkpoints.next_name(), reference_to(node.task), addresses, [mode], [before]
             )
         else:
+            if any(output.mode is _KEEP for output in outputs):
+                outputs = self._graph.outputs.with_lent(node, outputs)
             addresses, modes = [out.address for out in outputs], [out.mode for out in outputs]
             intent = Intent(
                 self._checkpoints.next_name(), node.ref, addresses, modes, [out.before for out in outputs]

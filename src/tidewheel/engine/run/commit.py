@@ -46,7 +46,7 @@ class Commit:
         for node in attempt.nodes:
             ticket = next(tickets)
             self._checkpoints.start(ticket, attempt.started)
-            self._records.started(node, ticket.writes)
+            self._records.started(node, ticket.owned)
 
     def set_aside(self, attempt: Attempt, checks_outputs: bool) -> Start:
         """Move or copy the old outputs to the trash. Gives what the executor is to be told."""
@@ -113,6 +113,8 @@ class Commit:
         if node.traits.may_edit_inputs:
             wrote = ended.reads.wrote if ended.reads else ()
             notes = [*notes, *edited_inputs.take_in(self._graph, node, inputs, wrote, attempt.began_ns)]
+        elif _KEEP in intent.modes:
+            edited_inputs.take_in_external(self._graph, node, inputs)
         if not node.seen.complete:
             self._graph.observer.count_as_complete(node)
         elif not node.traits.is_wrapper:
@@ -122,7 +124,7 @@ class Commit:
             detail["replaced"] = any(version.why == Removal.REPLACED for version in versions)
         self._records.replace(node, record, notes)
         entry = Entry(
-            intent.name, intent.ref, _RAN, attempt.started, ended.seconds, ticket.writes, detail, record, None,
+            intent.name, intent.ref, _RAN, attempt.started, ended.seconds, ticket.owned, detail, record, None,
             self._evidence(attempt.node, ended), versions, notes,
         )  # fmt: skip
         self._checkpoints.end(entry, needless)

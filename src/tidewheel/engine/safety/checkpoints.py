@@ -47,6 +47,14 @@ class Ticket(NamedTuple):
     reads: list[str]
     made: float
 
+    @property
+    def owned(self) -> list[str]:
+        """What it writes, but for the inputs that it works on in place."""
+        if len(self.outputs) < 2:
+            return self.writes
+        lent = {output.address for output in self.outputs if output.lent_as is not None}
+        return [address for address in self.writes if address not in lent]
+
 
 class Wants(NamedTuple):
     """Of the named resources."""
@@ -315,8 +323,9 @@ class Checkpoints:
         return [t for t in tickets if self.is_free(t) and not locks.has_changed(t.key, t.intent.addresses)]
 
     def _local_paths(self, entries: list[Entry]) -> list[str]:
-        path = self._graph.addresses.path
-        return [path(address) for entry in entries for address in entry.addresses if is_local(address)]
+        written = [address for entry in entries for address in entry.addresses]
+        written += [a for e in entries if e.record and e.record.in_place for a in e.record.addresses]
+        return list(map(self._graph.addresses.path, filter(is_local, written)))
 
     def _sync(self) -> None:
         path = self._graph.addresses.path

@@ -157,7 +157,7 @@ class Recovery:
             for address, digest, stamp, mode in zip(
                 record.addresses, record.digests, record.stamps, intent.modes, strict=False
             )
-            if stamp and mode in (Mode.MOVE, Mode.COPY)
+            if stamp and (mode in (Mode.MOVE, Mode.COPY) or (mode == Mode.KEEP and address in intent.written))
         )
 
     def _unfinished(self, intent: Intent, journal: Journal, finished: list[str]) -> Unfinished:

@@ -153,7 +153,7 @@ def _displaced_companions(
 
 def _change(node: Node, output: Output, old: Kept) -> Growth | None:
     """None if the new output is the same as the old."""
-    target, n = output.target, output.position
+    target, n = output.target, output.position if output.lent_as is None else output.lent_as
     now = node.seen.digests[n] if n < len(node.targets) else fingerprint_of(target)
     is_mere_mark = not now or (
         now[0] == MARKER and (now == MARKER or not isinstance(target, FileSystemTarget))
