@@ -94,6 +94,10 @@ class Output:
         if self._json_stream:
             _deliver(self._json_stream, json.dumps(_masked(value, cache(redact_data))))
 
+    def hand_over(self, text: str, value: Any) -> None:
+        """As `say` and `report`, but unmasked: for a secret that was made for the reader."""
+        _deliver(self._json_stream or sys.stdout, json.dumps(value) if self._json_stream else text)
+
     def fail(self, message: str, status: int) -> int:
         show(sys.stderr, f"tidewheel: {printable(message)}\n")
         self.report({"exit_status": status, "error": redact(message), "tasks": []})
