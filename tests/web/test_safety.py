@@ -72,10 +72,14 @@ def test_with_a_token_nothing_is_shown_without_it(project, serve):
     assert TOKEN not in project.read("serve.log")
 
 
-def test_every_address_beyond_loopback_gets_a_token():
+def test_beyond_loopback_everyone_needs_a_token():
     guard = pytest.importorskip("tidewheel.web.guard")
-    assert [guard.token_for(address, None) for address in ("127.0.0.1", "::1")] == [None, None]
-    assert len({guard.token_for(address, None) for address in ("0.0.0.0", "::", "192.0.2.7")} - {None}) == 3
+    found = [
+        guard.access_for(address, None, 1000)
+        for address in ("127.0.0.1", "::1", "0.0.0.0", "::", "192.0.2.7")
+    ]
+    assert [access.owner for access in found] == [1000, 1000, None, None, None]
+    assert len({access.token for access in found}) == 5
 
 
 def test_wrong_usage_is_refused_at_the_start(project, serve):

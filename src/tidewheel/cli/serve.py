@@ -29,8 +29,8 @@ def _serve(invocation: Invocation) -> int:
 
         server.scheduler = scheduler_for(invocation)
         server.scheduler.start()
-    output.say("\n".join([f"Serving {invocation.settings.root} at {server.url}", *server.advice()]))
-    output.report({"url": server.url})
+    lines = [f"Serving {invocation.settings.root} at {server.url}", *server.advice()]
+    output.hand_over("\n".join(lines), {"url": server.url})
     server.serve(os.getcwd(), options.module, patience)
     return 0
 
@@ -40,7 +40,7 @@ SERVE = Command(
     (
         Option("port", f"the port to listen on (default: {_PORT}; 0 for any that is free)", "P"),
         Option(
-            "host", "the address to listen on (default: 127.0.0.1); beyond loopback it needs a token", "HOST"
+            "host", "the address to listen on (default: 127.0.0.1); beyond loopback all need a token", "HOST"
         ),
         Option(
             "timeout", f"how long the project's code may take over a page (default: {_PATIENCE})", "DURATION"

@@ -1,8 +1,9 @@
-"""Who may ask what: the Host header, the token, and requests that another site makes a browser send."""
+"""Who may ask what: the user, the token, the Host header, and requests that another site makes a browser send."""
 
 import hmac
 import ipaddress
 import secrets
+from typing import NamedTuple
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from starlette.middleware.base import RequestResponseEndpoint
@@ -10,11 +11,13 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from tidewheel.errors import UsageError
+from tidewheel.web.peers import user_at
 from tidewheel.web.rendering import render
 
 TOKEN_VARIABLE = "TIDEWHEEL_WEB_TOKEN"
 _SHORTEST_TOKEN = 16
 _LARGEST_FORM = 100_000
+_OF_A_PROXY = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip", "via")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
     "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
@@ -31,13 +34,19 @@ def is_loopback(host: str) -> bool:
         return False
 
 
-def token_for(address: str, given: str | None) -> str | None:
-    """The token that visitors to this address must show, if any."""
+class Access(NamedTuple):
+    token: str
+    owner: int | None = None
+    """The user who needs no token."""
+
+
+def access_for(address: str, given: str | None, owner: int | None) -> Access:
+    """Everyone is asked for a token that was given, and for any token beyond loopback."""
     if given and len(given) < _SHORTEST_TOKEN:
         raise UsageError(
             f"{TOKEN_VARIABLE} is too easy to guess. Give it {_SHORTEST_TOKEN} characters or more."
         )
-    return given or (None if is_loopback(address) else secrets.token_urlsafe(24))
+    return Access(given or secrets.token_urlsafe(24), owner if is_loopback(address) and not given else None)
 
 
 def problem(status: int, title: str, message: str, **more: object) -> Response:
@@ -64,12 +73,18 @@ def _own_address(request: Request) -> str:
     return f"{path}?{query}" if query else path
 
 
+def _local_user(request: Request) -> int | None:
+    """A proxy speaks for others. Its headers also replace the client's address, and anyone can send them."""
+    if request.client is None or any(name in request.headers for name in _OF_A_PROXY):
+        return None
+    return user_at(request.client, request.scope["server"])
+
+
 class Guard:
-    def __init__(self, token: str | None, port: int) -> None:
+    def __init__(self, access: Access, port: int) -> None:
         self.form_token = secrets.token_urlsafe(24)
-        self._token = token
+        self._token, self._owner = access
         self._cookie_name = f"tidewheel-{port}"  # browsers share cookies between ports
-        self._cookie = hmac.new((token or "").encode(errors="replace"), b"cookie", "sha256").hexdigest()
 
     async def __call__(self, request: Request, proceed: RequestResponseEndpoint) -> Response:
         response = await self._refusal(request) or await proceed(request)
@@ -79,8 +94,8 @@ class Guard:
 
     async def _refusal(self, request: Request) -> Response | None:
         host, name = _split(f"//{request.headers.get('host', '')}")
-        # With a token any name will do: one that was pointed here by a stranger gets no cookie.
-        if not self._token and not is_loopback(name):
+        # Where all need the token any name will do: one that was pointed here by a stranger gets no cookie.
+        if self._owner is not None and not is_loopback(name):
             message = f"This server answers only as localhost. To use another name, set {TOKEN_VARIABLE}."
             return Response(message, 400, media_type="text/plain")
         is_foreign = request.headers.get("sec-fetch-site", "none") not in ("none", "same-origin")
@@ -100,7 +115,7 @@ class Guard:
             return problem(403, "This link came from another site", message, onward=onward)
         if request.scope["path"].startswith("/static/"):
             return None
-        if self._token and (refusal := self._ask_for_token(request, self._token)):
+        if refusal := self._ask_for_token(request):
             return refusal
         if request.method == "POST" and not _is_same(request.state.form.get("form-token"), self.form_token):
             message = (
@@ -109,22 +124,31 @@ class Guard:
             return problem(403, "Nothing was done", message)
         return None
 
-    def _ask_for_token(self, request: Request, token: str) -> Response | None:
+    def _ask_for_token(self, request: Request) -> Response | None:
         offered = (
             request.state.form.get("token") if request.method == "POST" else request.query_params.get("token")
         )
-        if _is_same(offered, token):
+        user = _local_user(request)
+        if user is not None and user == self._owner:
+            return None if offered is None else RedirectResponse(_own_address(request), 303)
+        # Another user's server on this host is sent the cookie too, so it is good for one user only.
+        cookie = hmac.new(
+            self._token.encode(errors="replace"), f"cookie {user}".encode(), "sha256"
+        ).hexdigest()
+        if _is_same(offered, self._token):
             response = RedirectResponse(_own_address(request), 303)
             is_secure = request.url.scheme == "https"
-            response.set_cookie(
-                self._cookie_name, self._cookie, httponly=True, samesite="strict", secure=is_secure
-            )
+            response.set_cookie(self._cookie_name, cookie, httponly=True, samesite="strict", secure=is_secure)
             return response
-        if offered is None and _is_same(request.cookies.get(self._cookie_name), self._cookie):
+        if offered is None and _is_same(request.cookies.get(self._cookie_name), cookie):
             return None
-        return HTMLResponse(
-            render("token.html", is_wrong=offered is not None, onward=_own_address(request)), 401
+        page = render(
+            "token.html",
+            is_wrong=offered is not None,
+            has_owner=self._owner is not None,
+            onward=_own_address(request),
         )
+        return HTMLResponse(page, 401)
 
 
 async def _read_form(request: Request) -> dict[str, str] | None:

@@ -2,6 +2,7 @@
 
 import os
 import socket
+import sys
 import threading
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -10,7 +11,8 @@ import uvicorn
 
 from tidewheel.errors import UsageError
 from tidewheel.web.app import Site
-from tidewheel.web.guard import TOKEN_VARIABLE, Guard, is_loopback, token_for
+from tidewheel.web.guard import TOKEN_VARIABLE, Guard, access_for, is_loopback
+from tidewheel.web.peers import own_user
 
 if TYPE_CHECKING:
     from tidewheel.operations.schedule.scheduler import Scheduler
@@ -32,11 +34,12 @@ class Server:
         # Headers and body go out in two writes, and the second must not wait for an acknowledgement.
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._address, self._port = self._socket.getsockname()[:2]
-        self._token = token_for(self._address, given)
+        self._access = access_for(self._address, given, own_user(self._socket))
         name = socket.gethostname() if self._address in ("0.0.0.0", "::") else self._address
         self.url = f"http://{f'[{name}]' if ':' in name else name}:{self._port}/"
-        if self._token and not given:
-            self.url += f"?token={self._token}"
+        self._link_with_token = f"{self.url}?token={self._access.token}"
+        if self._access.owner is None and not given:
+            self.url = self._link_with_token
 
     def advice(self) -> list[str]:
         lines = ["Stop it with Ctrl-C. Runs that it has started carry on."]
@@ -44,6 +47,8 @@ class Server:
             lines = [
                 "It also runs the schedule. Ctrl-C stops it and its jobs; runs started on the page carry on."
             ]
+        if self._access.owner is not None and sys.stdout.isatty():  # others may be able to read a log
+            lines.insert(0, f"If your browser or tunnel runs as another user, open {self._link_with_token}")
         if not is_loopback(self._address):
             lines.append(
                 "Whoever has the token can run tasks, and HTTP does not hide it: use a network you trust."
@@ -51,7 +56,7 @@ class Server:
         return lines
 
     def serve(self, folder: str, module: str | None, patience: float) -> None:
-        site = Site(folder, module, patience, Guard(self._token, self._port))
+        site = Site(folder, module, patience, Guard(self._access, self._port))
 
         class Closing(uvicorn.Server):
             async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
