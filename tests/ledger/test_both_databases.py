@@ -84,6 +84,25 @@ def test_an_attempt_comes_back_as_it_was_stored(connect):
         assert history.attempts(ledger) == [("run.1", REF, "ran", entry.started, 0.5, entry.detail)]
 
 
+def test_many_rows_at_once_are_stored_as_one_by_one(connect):
+    periods = [None, 1793664000, 1793664000.1234567, 1e-7]
+    refs = [REF._replace(key=f"{REF.key}{n}", period=periods[n % 4]) for n in range(40)]
+    first = [attempt(n, ref, f"{AWKWARD}/{n}") for n, ref in enumerate(refs)]
+    again = [e._replace(record=e.record._replace(inputs={"Parse": None}), seconds=None) for e in first]
+    twice = [*again[:20], attempt(99, refs[0], f"{AWKWARD}/0")]
+    with connect() as ledger:
+        for entries in (first, again, twice):
+            with ledger.transaction():
+                ledger.apply(entries)
+        keys, stored = [ref.key for ref in refs], [*first, *again, *twice]
+        assert ledger.records(keys) == {entry.ref.key: entry.record for entry in stored}
+        assert ledger.references(keys) == dict(zip(keys, refs, strict=True))
+        assert ledger.dependants(["Fetch"]) == keys[:1]
+        assert [(a.name, a.started, a.seconds) for a in history.attempts(ledger)][::-1] == [
+            (entry.name, entry.started, entry.seconds) for entry in stored
+        ]
+
+
 def test_addresses_under_a_folder_are_found_by_code_point(connect):
     addresses = ["data/a", "data/\U0001f30a", "data0", "Data/b", "data-x/c"]
     with connect() as ledger, ledger.transaction():

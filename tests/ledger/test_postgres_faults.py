@@ -12,7 +12,8 @@ from support.waiting import wait_until_it_waits
 
 from tidewheel._core.settings import Settings
 from tidewheel.engine.ledger import history, open_ledger
-from tidewheel.engine.ledger.rows import Entry, Marked, TaskRef
+from tidewheel.engine.ledger.journal import start_line
+from tidewheel.engine.ledger.rows import Claim, Entry, Intent, Marked, TaskRef
 from tidewheel.errors import LedgerError
 
 pytestmark = pytest.mark.xdist_group("ledger")
@@ -117,7 +118,7 @@ def test_a_connection_may_break_at_every_single_request(relay, relayed_url, tmp_
             relay.on_request = lambda data: None
             if b"COMMIT" in cut[0]:
                 break
-        assert number > 10
+        assert number >= 10
         with connect(relayed_url, tmp_path) as other:
             assert [attempt.name for attempt in history.attempts(other)] == [
                 f"one.{n}" for n in range(number, 0, -1)
@@ -231,3 +232,50 @@ def test_sigterm_does_not_wait_for_a_server_that_is_down(project, postgres, post
         run.terminate()
         assert project.finish(run).status == 143
     assert project.cli("run", "Step", "--n", 0).ran == ["Step0"]
+
+
+QUICK = """
+import os, signal
+
+class Quick(tw.Task):
+    n = tw.IntParameter()
+    def requires(self):
+        return [Quick(self.n - 1)] if self.n else []
+    def output(self):
+        return tw.LocalTarget(f"quick{self.n}.txt")
+    def run(self):
+        with open(self.output().path, "w") as f:
+            f.write("begun")
+            f.flush()
+            if os.environ.get("DIE_AT") == str(self.n):
+                os.kill(os.getpid(), signal.SIGKILL)
+            f.write(" and ended")
+"""
+
+
+def test_a_kill_among_quick_tasks_loses_no_finished_work(project, postgres_url):
+    project.pipeline(QUICK, f'ledger = "{postgres_url}"')
+    project.env = {"DIE_AT": "150"}
+    assert project.cli("run", "Quick", "--n", 199).status == -9
+    project.env = {}
+    assert "Ran 50 tasks" in project.cli("run", "Quick", "--n", 199).text
+    assert project.read("quick150.txt") == "begun and ended"
+    assert outcomes(postgres_url, project.root) == {"ran": 200, "killed": 1}
+    assert not list((project / ".tidewheel/runs").glob("*.journal"))
+
+
+def test_only_lines_about_local_files_spare_the_server(relay, relayed_url, tmp_path):
+    places = [[f"data/{n}"] for n in range(40)] + [["data/x", "s3://bucket/x"], []]
+    intents = [Intent(f"one.{n}", REF, a, ["move"] * len(a), [None] * len(a)) for n, a in enumerate(places)]
+    lines, requests = [start_line(intent.name, 1.0) for intent in reversed(intents)], []
+    with connect(relayed_url, tmp_path, ledger_schema="shop") as ledger, history.present(ledger, "one"):
+        ledger.require_home()
+        with ledger.transaction():
+            ledger.set_claim("one", Claim(intents, [], {}))
+        relay.on_request = requests.append
+        for line in lines:
+            ledger.append_journal("one", line)
+        assert sum(b'"start"' in request for request in requests) == 2
+        for folder, seen in ((tmp_path, lines), (tmp_path / "another host", lines[:2])):
+            with connect(relayed_url, folder, ledger_schema="shop") as other:
+                assert other.read_journal("one") == seen

@@ -3,7 +3,7 @@
 import json
 from typing import Any, NamedTuple
 
-from tidewheel.engine.ledger import Ledger
+from tidewheel.engine.ledger.base import Ledger
 from tidewheel.engine.ledger.encoding import encode
 from tidewheel.engine.ledger.rows import Claim, Entry, load_entry
 
@@ -25,6 +25,10 @@ def message_line(name: str, messages: dict[str, Any]) -> str:
 
 def end_line(entry: Entry) -> str:
     return encode(["end", entry.name, entry])
+
+
+def attempt_in(line: str) -> str:
+    return line.split('"', 4)[3]
 
 
 def read_journal(ledger: Ledger, run: str, claim: Claim) -> Journal:

@@ -146,6 +146,8 @@ class Link:
                     cursor.executemany(_with_placeholders(sql), values)
                     return []
                 cursor.execute(_with_placeholders(sql), values)
+                while cursor.nextset():  # of several statements, the last one answers
+                    pass
                 return list(cursor.fetchall()) if cursor.description else []
         except psycopg.Error as error:
             raise self._explain(error) from None

@@ -16,16 +16,22 @@ from tidewheel import clock
 from tidewheel._core.settings import Settings
 from tidewheel.engine.ledger import presence
 from tidewheel.engine.ledger.base import Row
+from tidewheel.engine.ledger.encoding import encode
+from tidewheel.engine.ledger.journal_files import JournalFiles
 from tidewheel.engine.ledger.masking import MaskingLedger
+from tidewheel.engine.ledger.postgres import bulk
 from tidewheel.engine.ledger.postgres.connection import Damaged, Link, Server
 from tidewheel.engine.ledger.postgres.home import Home, this_folder
+from tidewheel.engine.ledger.postgres.journals import OwnJournal, joined
 from tidewheel.engine.ledger.postgres.session import LOCK_SPACE, Session, dead_sessions
+from tidewheel.engine.ledger.rows import Claim
 from tidewheel.engine.ledger.schema import VERSION
 from tidewheel.errors import LedgerError, UsageError
 
 DEFAULT_SCHEMA = "tidewheel"
 _FIRST_CONTACT_SECONDS = 10.0
 _LONGEST_POLL = 0.05
+_ROWS_AT_ONCE = 10_000
 _OWN_TABLES = """
 CREATE TABLE sessions (
     name TEXT PRIMARY KEY, key INTEGER NOT NULL, run TEXT, seen TIMESTAMPTZ NOT NULL, grace DOUBLE PRECISION NOT NULL
@@ -34,10 +40,6 @@ CREATE TABLE writer (holder TEXT REFERENCES sessions ON DELETE SET NULL);
 INSERT INTO writer VALUES (NULL);
 CREATE TABLE journal (run TEXT, number INTEGER, pid BIGINT, line TEXT NOT NULL, PRIMARY KEY (run, number, pid));
 CREATE TABLE home (host TEXT, path TEXT, token TEXT, inode TEXT, changed TEXT)
-"""
-_APPEND = """
-INSERT INTO journal SELECT run, ?, ?, ? FROM sessions, set_config('synchronous_commit', 'off', true) WHERE name = ?
-ON CONFLICT (run, number, pid) DO UPDATE SET line = excluded.line RETURNING 1
 """
 
 
@@ -60,14 +62,13 @@ class PostgresLedger(MaskingLedger):
         self._pid = os.getpid()
         self._mutexes = {self._pid: threading.RLock()}
         self._session: Session | None = None
-        self._run: str | None = None
+        self._files = JournalFiles(self._runs)
+        self._journal: OwnJournal | None = None
+        """Of the run that has entered."""
         self._is_closed = False
         self._sent: list[tuple[str, Any, bool]] | None = None
         """What the transaction under way has written."""
         self._begun_on = 0
-        self._lines: list[str] = []
-        self._lines_stored = (0, 0)
-        """Through which connection, and how many."""
         try:
             with self._access():
                 self.exists = self._link.persist(
@@ -93,8 +94,7 @@ class PostgresLedger(MaskingLedger):
         if not execute(tables, [schema]):
             if not execute("SELECT 1 FROM pg_namespace WHERE nspname = ?", [schema]):
                 execute(f'CREATE SCHEMA "{schema}"')
-            for statement in (*self.table_statements(), *_OWN_TABLES.split(";")):
-                execute(statement)
+            execute(";".join([*self.table_statements(), _OWN_TABLES]))
         execute("COMMIT")
         return True
 
@@ -113,8 +113,20 @@ class PostgresLedger(MaskingLedger):
         return self._execute(sql, values, many=False)
 
     def write_many(self, sql: str, rows: Sequence[Row]) -> None:
-        if rows:
-            self._execute(sql, rows, many=True)
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            chunk = rows[start : start + _ROWS_AT_ONCE]
+            if len(chunk) == 1:
+                self.query(sql, chunk[0])
+            elif len(chunk) > bulk.FEW and (statement := bulk.as_one_statement(sql, chunk)):
+                self.query(*statement)
+            else:
+                self._execute(sql, chunk, many=True)
+
+    def query_in(self, sql: str, keys: Sequence[str]) -> list[Any]:
+        if len(keys) <= bulk.FEW:
+            return super().query_in(sql, keys)
+        sql, starts = sql.format(f"SELECT {bulk.ELEMENTS}"), range(0, len(keys), _ROWS_AT_ONCE)
+        return [row for n in starts for row in self.query(sql, [encode(keys[n : n + _ROWS_AT_ONCE])])]
 
     def _execute(self, sql: str, values: Any, many: bool) -> list[Any]:
         def attempt() -> list[Any]:
@@ -160,9 +172,8 @@ class PostgresLedger(MaskingLedger):
             for name, run, seen in dead_sessions(self.query, self._runs):
                 if self.query("DELETE FROM sessions WHERE name = ? AND seen = ? RETURNING 1", (name, seen)):
                     presence.forget(self._runs, name)
-                    self.query(
-                        "DELETE FROM journal WHERE run = ? AND run NOT IN (SELECT run FROM claims)", [run]
-                    )
+                    if run and not self.query("SELECT 1 FROM claims WHERE run = ?", [run]):
+                        self.clear_journal(run)
             if self.query(take, [session.name]):
                 return
             if not self.query("SELECT 1 FROM sessions WHERE name = ?", [session.name]):
@@ -177,12 +188,14 @@ class PostgresLedger(MaskingLedger):
         link = self._link
         if link.is_open() and link.generation == self._begun_on:
             return True
-        link.execute("BEGIN")
+        self._begun_on = -1  # so that an interrupt rolls it back
+        # The lock waits out a COMMIT that is under way.
+        has_right = link.execute(
+            f"BEGIN; SELECT pg_advisory_xact_lock({self._lock_key}); "
+            f"SELECT 1 FROM writer WHERE holder = '{self._own_session().name}'"
+        )
         self._begun_on = link.generation
-        link.execute(
-            f"SELECT pg_advisory_xact_lock({self._lock_key})"
-        )  # waits out a COMMIT that is under way
-        if not link.execute("SELECT 1 FROM writer WHERE holder = ?", [self._own_session().name]):
+        if not has_right:
             link.execute("ROLLBACK")
             self._begun_on = 0
             return False
@@ -216,7 +229,7 @@ class PostgresLedger(MaskingLedger):
         with self._access():
             self._is_closed = True
             self._roll_back()
-            if self._session and self._run is None and self._pid == os.getpid():
+            if self._session and self._journal is None and self._pid == os.getpid():
                 session, self._session = self._session, None
                 session.end(self._link)
             self._link.close()
@@ -235,11 +248,12 @@ class PostgresLedger(MaskingLedger):
     def enter(self, run: str) -> None:
         with self._access():
             self.query("UPDATE sessions SET run = ? WHERE name = ?", (run, self._own_session().name))
-            self._run = run
+            self._journal = OwnJournal(run, self._files, self._link, self._own_session())
 
     def leave(self, run: str, keep_journal: bool) -> None:
         with self._access():
-            self._run = None
+            self._journal = None
+            self._files.close(run)
             if not self._own_session().lost:
                 with suppress(LedgerError):  # the run also ends with its session
                     if not keep_journal:
@@ -260,37 +274,37 @@ class PostgresLedger(MaskingLedger):
                 run != dead[1] for dead in dead_sessions(self.query, self._runs)
             )
 
-    def append_journal(self, run: str, line: str) -> None:
-        with self._access():
-            self._lines.append(line)
-            self._link.persist(self._store_lines)
+    def set_claim(self, run: str, claim: Claim | None) -> None:
+        super().set_claim(run, claim)
+        if self.is_home and (journal := self._own_journal(run)):
+            journal.expect(claim)
 
-    def _store_lines(self) -> None:
-        """Lines are not flushed to the server's disk, so after a crash of the server all are sent again."""
-        link, session = self._link, self._own_session()
+    def _own_journal(self, run: str) -> OwnJournal | None:
+        return self._journal if self._journal and self._journal.run == run else None
+
+    def append_journal(self, run: str, line: str) -> None:
+        assert self._journal is not None
         self.confirm()
-        generation, stored = self._lines_stored
-        for number in range(
-            stored if link.is_open() and generation == link.generation else 0, len(self._lines)
-        ):
-            if not link.execute(_APPEND, (number, os.getpid(), self._lines[number], session.name)):
-                raise session.declared_dead()
-        self._lines_stored = (link.generation, len(self._lines))
+        if not self._journal.file(line):
+            with self._access():
+                self._journal.send(line)
 
     def read_journal(self, run: str) -> list[str]:
-        if run == self._run:
-            return list(self._lines)
-        return [
-            line for (line,) in self.query("SELECT line FROM journal WHERE run = ? ORDER BY number", [run])
-        ]
+        if journal := self._own_journal(run):
+            sent = journal.lines
+        else:
+            sent = [
+                line
+                for (line,) in self.query("SELECT line FROM journal WHERE run = ? ORDER BY number", [run])
+            ]
+        return joined(self._files.read(run), sent)
 
     def clear_journal(self, run: str) -> None:
         with self._access():
-            if run == self._run:
-                if not self._lines:
-                    return
-                self._lines, self._lines_stored = [], (0, 0)
-            self.query("DELETE FROM journal WHERE run = ?", [run])
+            self._files.clear(run)
+            journal = self._own_journal(run)
+            if journal is None or journal.forget_sent():
+                self.query("DELETE FROM journal WHERE run = ?", [run])
 
     # Whose ledger it is
 

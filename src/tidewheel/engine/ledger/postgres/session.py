@@ -11,7 +11,6 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from multiprocessing.context import get_spawning_popen
 from typing import Any
 
 from tidewheel import clock
@@ -158,4 +157,6 @@ class WorkerPresence:
         return presence.hold(*self._place)
 
     def __reduce__(self) -> tuple[Any, ...]:
+        from multiprocessing.context import get_spawning_popen
+
         return presence.Holder, (*self._place, self._lend_socket() if get_spawning_popen() else None)
