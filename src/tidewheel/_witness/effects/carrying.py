@@ -13,6 +13,7 @@ from tidewheel._witness.effects import blame, stopping
 from tidewheel._witness.effects.conduct import READS, Conduct, conduct_of
 from tidewheel._witness.effects.noting import traced_attempt
 from tidewheel._witness.effects.patching import Function, replace
+from tidewheel._witness.frames import PROJECT
 from tidewheel._witness.libraries import when_imported
 from tidewheel._witness.reads import notes
 from tidewheel.running import AttemptContext, attempt_in_context, is_trusted, started_by, trusted
@@ -47,7 +48,7 @@ def _expect(attempt: AttemptContext, is_at_work: Callable[[], bool]) -> None:
     """Call it from the function that the project called."""
     if attempt.is_guarded and not attempt.is_over:
         stopping.expect_helpers(attempt)
-        if blame.role_of(sys._getframe(2)) is blame.Role.PROJECT:
+        if blame.role_of(sys._getframe(2)) == PROJECT:
             conduct_of(attempt).helpers.append(is_at_work)
 
 

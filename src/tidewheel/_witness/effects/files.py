@@ -10,6 +10,7 @@ from tidewheel._witness.effects import blame
 from tidewheel._witness.effects.allowance import entry_at, is_url
 from tidewheel._witness.effects.conduct import FILE, FOLDER, TEMPORARY, Conduct, conduct_of
 from tidewheel._witness.effects.noting import happens, shown, suspects, traced_attempt
+from tidewheel._witness.frames import LIBRARY, PROJECT
 from tidewheel.running import TEMPORARY_PREFIX
 
 WRITING, APPENDING, CHANGING = "writing", "appending to", "changing"
@@ -85,7 +86,7 @@ def _on_open(event: str, arguments: tuple[Any, ...]) -> None:
     if flags & os.O_APPEND and name.endswith(".log"):
         return
     if not suspects():
-        if blame.role_of(sys._getframe(2)) in (blame.Role.PROJECT, blame.Role.LIBRARY):
+        if blame.role_of(sys._getframe(2)) in (PROJECT, LIBRARY):
             may_be_held_open[:] = [True]
         return
     path = os.path.realpath(name)

@@ -11,6 +11,7 @@ from tidewheel._witness.effects import blame, files
 from tidewheel._witness.effects.noting import happens, shown, suspects
 from tidewheel._witness.effects.patching import Function, precede, replace
 from tidewheel._witness.effects.stopping import Stopped, StoppedError
+from tidewheel._witness.frames import ENGINE
 from tidewheel._witness.reads.files import note_database
 from tidewheel.running import AttemptContext, lent, trusted
 
@@ -28,7 +29,7 @@ def watch() -> None:
 
 
 def _on_connect(event: str, arguments: tuple[Any, ...]) -> None:
-    if blame.role_of(sys._getframe(2)) is not blame.Role.ENGINE:
+    if blame.role_of(sys._getframe(2)) != ENGINE:
         _harmless.clear()  # an id may be used again
         watch_statements()
         _opens(files.text_of(arguments[0]) or "")

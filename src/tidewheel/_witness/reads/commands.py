@@ -10,11 +10,12 @@ from types import FrameType
 from typing import Any
 
 from tidewheel._core.imported_source import is_installed, is_never_counted
+from tidewheel._witness.frames import PROJECT
 from tidewheel._witness.reads import content
 from tidewheel._witness.reads.files import matches, note_file, path_of, pattern_in
 from tidewheel._witness.reads.mentions import FILE_NAME, LONGEST_PATH, MOST_WORDS, listed
 from tidewheel._witness.reads.notes import A_PROCESS, FOLDER, Sighting, note, note_written
-from tidewheel._witness.reads.stack import PROJECT, asker, trace
+from tidewheel._witness.reads.stack import asker, trace
 from tidewheel._witness.reads.variables import note_variable
 from tidewheel._witness.reads.words import files_made_of, words_in
 from tidewheel.running import is_trusted

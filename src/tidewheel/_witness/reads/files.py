@@ -9,10 +9,11 @@ from typing import Any
 
 from tidewheel._core.imported_source import is_installed, is_never_counted
 from tidewheel._witness.audit import listen
+from tidewheel._witness.frames import LIBRARY, OURS, PLUMBING, PROJECT, SILENT, roles
 from tidewheel._witness.libraries import when_imported
 from tidewheel._witness.reads import content
 from tidewheel._witness.reads.notes import AN_EFFECT, FILE, FOLDER, Sighting, note, note_written
-from tidewheel._witness.reads.stack import LIBRARY, OURS, PLUMBING, PROJECT, SILENT, asker, roles
+from tidewheel._witness.reads.stack import asker
 from tidewheel.running import TEMPORARY_PREFIX, attempt_in_context, attempts_in_process, is_trusted
 
 _WRITING = os.O_WRONLY | os.O_RDWR

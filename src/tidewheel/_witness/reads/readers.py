@@ -9,10 +9,11 @@ from typing import Any
 
 from tidewheel._witness.audit import listen
 from tidewheel._witness.effects.patching import replace
+from tidewheel._witness.frames import OURS
 from tidewheel._witness.libraries import when_imported
 from tidewheel._witness.reads.files import note_database, note_file, path_of
 from tidewheel._witness.reads.notes import note_written
-from tidewheel._witness.reads.stack import OURS, asker, caller_of
+from tidewheel._witness.reads.stack import asker, caller_of
 
 _FORMATS = ("csv", "parquet", "ipc", "ipc_stream", "ndjson", "json", "avro", "excel", "ods", "lines", "delta")
 _READERS = {

@@ -1,54 +1,24 @@
 """Finds in the calls that led to a read whose read it is, and what keeps it for later."""
 
-import os
 import sys
 from types import FrameType
 from typing import Any, NamedTuple
 
-from tidewheel._core.imported_source import absolute, is_installed, is_never_counted, namespace_of
-from tidewheel._witness.reads.words import words_in, words_of_task
-
-PROJECT, PLUMBING, LIBRARY, OURS, SILENT, ENGINE, IMPORT = range(7)
-"""Whose a frame is. Plumbing is what the project reads with, such as pathlib. Silent code reads for itself."""
-
-_PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(__file__))) + os.sep
-_ENGINE = ("engine", "operations", "cli", "web")
-_SILENT = ("_core", "_witness", *(os.path.join("_io", n) for n in ("finger", "mounts", "sync", "databases")))
-_PLUMBING = frozenset(
-    {"os", "_collections_abc", "genericpath", "posixpath", "ntpath", "pathlib", "glob", "codecs", "runpy"}
-    | {"string", "gzip", "bz2", "lzma", "shutil", "configparser"}
+from tidewheel._core.imported_source import absolute, namespace_of
+from tidewheel._witness.frames import (
+    ENGINE,
+    IMPORT,
+    LIBRARY,
+    PLUMBING,
+    PROJECT,
+    SILENT,
+    kinds,
+    roles,
+    self_in,
 )
+
 _WIRING = frozenset({"requires", "output", "complete", "side_outputs", "waiting_reason"})
 _IS_FUNCTION = 1  # CO_OPTIMIZED, which the body of a module or a class lacks
-
-
-class _Roles(dict[str, int]):
-    def __missing__(self, file: str) -> int:
-        role = self[file] = _role_of(file)
-        return role
-
-
-roles = _Roles()
-"""By the name of a frame's file."""
-
-
-def _role_of(file: str) -> int:
-    if file.startswith(_PACKAGE):
-        inner = file[len(_PACKAGE) :]
-        if inner.endswith("carrying.py"):  # which calls whatever a task gave to a thread or a pool
-            return LIBRARY
-        if inner.endswith("detours.py"):  # which in a trial stands in front of open()
-            return PLUMBING
-        return ENGINE if inner.startswith(_ENGINE) else SILENT if inner.startswith(_SILENT) else OURS
-    if file == "<frozen importlib._bootstrap>":
-        return IMPORT
-    if file.startswith("<frozen "):
-        return PLUMBING if file[8:-1] in _PLUMBING else LIBRARY
-    if file == "<string>" or is_installed(file) or file.endswith((".pyx", ".pxi")):
-        return LIBRARY
-    if is_never_counted(file):
-        return PLUMBING if _PLUMBING.intersection(file.removesuffix(".py").split(os.sep)[-2:]) else LIBRARY
-    return PROJECT
 
 
 def asker(frame: FrameType | None) -> int:
@@ -150,21 +120,17 @@ def _is_being_imported(frame: FrameType | None) -> bool:
     return frame is None or roles[frame.f_code.co_filename] == IMPORT
 
 
-def _self_in(frame: FrameType) -> Any:
-    return frame.f_locals.get("self") if frame.f_code.co_varnames[:1] == ("self",) else None
-
-
 def target_in(frames: list[FrameType]) -> str:
     """The name of the class of the outermost target that has a method among them."""
     for frame in reversed(frames):
-        cls = type(_self_in(frame))
-        if any(base.__name__ == "Target" for base in cls.__mro__):  # by name, so that Luigi's count
+        cls = type(self_in(frame))
+        if kinds[cls] == "Target":
             return cls.__name__
     return ""
 
 
 def _task_in(frame: FrameType) -> Any:
-    owner = _self_in(frame)
+    owner = self_in(frame)
     return owner if "task_id" in namespace_of(owner) else None
 
 
@@ -173,11 +139,12 @@ def _memo(frames: list[FrameType], n: int, name: str, in_attempt: bool) -> tuple
     if not frame.f_code.co_flags & _IS_FUNCTION:
         return None
     from tidewheel._witness.reads.memos import store_in
+    from tidewheel._witness.reads.words import words_in
 
     store = store_in(frame, must_be_checked=in_attempt)
     if store is None:
         return None
-    owner = None if store.attribute is None else _self_in(frame)
+    owner = None if store.attribute is None else self_in(frame)
     if store.is_item and store.attribute not in namespace_of(owner):  # it is the class's
         owner = None
     if n and frame.f_code.co_freevars and owner is None and "__class__" not in frame.f_code.co_freevars:
@@ -185,7 +152,7 @@ def _memo(frames: list[FrameType], n: int, name: str, in_attempt: bool) -> tuple
     code = frame.f_code
     keeper = keeper_at(frame)
     if "task_id" in namespace_of(owner):
-        return keeper._replace(task=owner.task_id), None  # type: ignore[union-attr]
+        return keeper._replace(task=owner.task_id), None
     if owner is None and not code.co_argcount + code.co_kwonlyargcount and not code.co_flags & 0x0C:
         return keeper, None
     supplied = words_in(namespace_of(owner).values()).union(*map(_words_at, frames[n + 1 :] or [frame]))
@@ -194,6 +161,8 @@ def _memo(frames: list[FrameType], n: int, name: str, in_attempt: bool) -> tuple
 
 
 def _words_at(frame: FrameType) -> set[str]:
+    from tidewheel._witness.reads.words import words_in, words_of_task
+
     code = frame.f_code
     constants = [part for whole in code.co_consts for part in (whole if type(whole) is tuple else [whole])]
     words = words_in([*constants, *map(frame.f_globals.get, code.co_names)])

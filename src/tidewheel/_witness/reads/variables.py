@@ -7,10 +7,10 @@ from types import FrameType
 from typing import Any
 
 from tidewheel._witness.audit import listen
+from tidewheel._witness.frames import PLUMBING, PROJECT, roles
 from tidewheel._witness.reads.content import is_dotenv
 from tidewheel._witness.reads.files import note_file
 from tidewheel._witness.reads.notes import EVERY_VARIABLE, FILE, VARIABLE, Sighting, note
-from tidewheel._witness.reads.stack import PLUMBING, PROJECT, roles
 from tidewheel.running import attempts_in_process, current_attempt
 
 _BY_NAME = frozenset({"get", "getenv", "__contains__", "setdefault", "expandvars", "convert"})

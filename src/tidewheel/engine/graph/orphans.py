@@ -11,7 +11,7 @@ from tidewheel._core.redaction import MASK
 from tidewheel._core.settings import Settings
 from tidewheel._core.signature import Signature, task_id_str
 from tidewheel._core.state_place import is_within
-from tidewheel._witness.reads.stack import PROJECT, roles
+from tidewheel._witness.frames import PROJECT, roles
 from tidewheel.engine.code import CodePrint
 from tidewheel.engine.graph.addresses import Addresses, is_local
 from tidewheel.engine.graph.node import CALLED, Node

@@ -15,7 +15,6 @@ from tidewheel._witness.reads.files import matches
 from tidewheel._witness.reads.variables import outside_value
 from tidewheel.engine.graph.node import Node, sources_of
 from tidewheel.engine.graph.reads.declared import Declared, folder_of
-from tidewheel.engine.graph.reads.picking import passes
 from tidewheel.engine.graph.reads.scope import Places, Scope
 from tidewheel.engine.ledger.rows import ReadKind
 from tidewheel.target import MARKER
@@ -111,6 +110,8 @@ class Present:
     @staticmethod
     def digest_of_names(entry: Entry, names: list[str], outputs: Places) -> str:
         """A hash for each ending, so that `untracked` can later leave out those of one kind."""
+        from tidewheel.engine.graph.reads.picking import passes
+
         start, by_ending = len(folder_of(entry.name)), defaultdict(list)
         for name in names:
             if passes(name[start:], entry.stamp) and name not in outputs:
