@@ -230,3 +230,23 @@ def test_the_processes_of_a_mapreduce_job_are_guarded(lab, project, start_method
     assert lab.cli("run", "Count").status == 3, lab.ended.text
     assert "stopped before appending to pids" in lab.ended.text
     assert not (project / "pids").exists()
+
+
+def test_one_command_ends_the_hold_on_a_class_that_was_stopped(lab, project):
+    project.pipeline("""
+        class Fetch(tw.TaskDay):
+            def run(self):
+                self.output().write_json(1)
+        @tw.requires(Fetch)
+        class Report(tw.TaskDay):
+            def run(self):
+                self.output().write_json(2)
+    """)
+    days = ("Report", "--from", "2026-01-05", "--to", "2026-01-07")
+    lab.cli("run", *days)
+    project.edit("pipeline.py", "write_json(2)", "write_json(open('outbox', 'a').write('x'))")
+    text = lab.cli("run", *days).text
+    assert text.count("To redo") == 1 and "stopped before" in text
+    assert lab.cli(*text.partition("To redo: tidewheel ")[2].partition("\n")[0].split()).status == 0
+    assert lab.cli("run", *days).status == 0
+    assert project.read("outbox") == "xxx"

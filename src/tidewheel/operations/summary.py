@@ -132,7 +132,8 @@ def _groups(reports: Sequence[TaskReport]) -> list[list[TaskReport]]:
             reasons[0].why is Why.RETIRED and not report.is_requested
         ):  # retention is not worth a line every day
             continue
-        key = (report.family, last.why, any(source.is_lost for source in report.lacking))
+        cause = Why.POLICY_ASK if last.why is Why.SIDE_EFFECT else last.why  # one stop holds its whole class
+        key = (report.family, cause, any(source.is_lost for source in report.lacking))
         if last.why is Why.BEHIND_OUTDATED and last.subject.startswith(f"{report.family}("):
             # A chain, such as a running total, is settled as a whole.
             key = next((other for other in groups if other[0] == report.family), key)  # type: ignore[assignment]
