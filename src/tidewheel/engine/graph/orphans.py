@@ -1,9 +1,8 @@
 """Keeps a task from being done again when the ledger shows that its result is there, under another name."""
 
 import os
-import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from importlib.util import find_spec
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from tidewheel._core import renames
@@ -23,6 +22,7 @@ from tidewheel.task_register import Register
 
 if TYPE_CHECKING:
     from tidewheel.engine.code.task_code import TaskCode
+    from tidewheel.engine.graph.predecessors import Predecessors
 
 _SAMPLE = 20
 _REFERENCE = "task, module, family, params, period"
@@ -43,12 +43,14 @@ class Orphans:
         self._code_of = code_of
         self._evidence = ledger.evidence()
         self._samples: dict[tuple[str, str], list[TaskRef]] = {}
+        self.in_doubt: dict[Node, str] = {}
+        """Tasks that may run only if they turn out to have no side effect, with what to do if they have one."""
 
     def among(self, missing: Sequence[Node]) -> Iterator[Finding]:
         """Of incomplete tasks, those whose work was done under another id, with what to do."""
         by_class: dict[type, list[Node]] = {}
         for node in missing if self._evidence else ():
-            if node.record is None and node.addresses:
+            if node.record is None and (node.addresses or node.traits.own_complete):
                 by_class.setdefault(node.traits.cls, []).append(node)
         for cls, nodes in by_class.items():
             if nodes[0].task.code_class() is cls:  # another library's tasks cannot make these declarations
@@ -125,21 +127,41 @@ class Orphans:
         if (declared is not None and not declared) or not renames.is_defined(first.traits.cls):
             return
         defined = {cls.get_task_family() for cls in Register.classes if renames.is_defined(cls)}
-        for old in self._evidence.keys() - defined - {own}:
-            if renames.current_name(old) not in (old, family) or not self._is_gone(old):
-                continue
+        absent = (
+            old
+            for old in self._evidence.keys() - defined - {own}
+            if renames.current_name(old) in (old, family)
+        )
+        gone = sorted(filter(self._is_gone, absent))
+        if not gone or self._has_settled(family):
+            return
+        advised: set[Node] = set()
+        for old in gone:
             keys = {node.key.replace(own, old, 1): node for node in nodes}
             found = list(self._done_before(keys, old))
-            if found and self._has_same_code(found[0][0], old, found[0][1]) and not self._has_settled(family):
-                line = ", ".join(
-                    f'"{name}"' for name in dict.fromkeys([old, *renames.declared_names(family)])
-                )
-                for node, _ in found:
-                    yield node, (
-                        f"{family} seems to be {old} under a new name, and would do its work again. To keep the "
-                        f"files and history of {old}, add to the class: previous_names = [{line}]. "
-                        "If it is a new task, add: previous_names = []"
-                    )  # fmt: skip
+            if found and self._has_same_code(found[0][0], old, found[0][1]):
+                advised.update(node for node, _ in found)
+                claim = f"{family} seems to be {old} under a new name, and would do its work again."
+                yield from ((node, _with_declaration(claim, family, old)) for node, _ in found)
+        others = [node for node in nodes if node not in advised]
+        gone = [old for old in gone if old not in renames.names_of(family)]
+        predecessors = self._predecessors.of(others, self._code_of(first), gone) if others and gone else {}
+        for node, (old, record, would_repeat) in predecessors.items():
+            if not record.retired and not self._is_left(record):  # so the old class would have run again too
+                continue
+            claim = (
+                f"{family} may be {old} under a new name, and would repeat the side effects that {old} had."
+            )
+            if would_repeat and node.need is CALLED:
+                yield node, _with_declaration(claim, family, old)
+            else:
+                self.in_doubt[node] = _with_declaration(claim, family, old)
+
+    @cached_property
+    def _predecessors(self) -> "Predecessors":
+        from tidewheel.engine.graph.predecessors import Predecessors
+
+        return Predecessors(self._ledger, self._addresses.checkout[0], self._evidence)
 
     def _without_new_parameter(self, nodes: list[Node]) -> Iterator[Finding]:
         signature = nodes[0].task.task_signature()
@@ -169,15 +191,19 @@ class Orphans:
         is_harmless = Evidence.HARMLESS in seen and set(seen) <= set(Evidence)
         for key, record in self._ledger.records(list(keys)).items():
             are_local = all(map(is_local, record.addresses))
-            if record.origin == Origin.EXTERNAL or not record.addresses:
+            if record.origin == Origin.EXTERNAL or not record.addresses or not keys[key].addresses:
                 continue
             if record.inputs and is_harmless and are_local and not record.retired:
                 continue
             if keys[key].need is not CALLED and not self._ledger.dependants([key]):
                 continue
-            is_left = not are_local or all(os.path.lexists(self._addresses.path(a)) for a in record.addresses)
-            if record.retired or (is_left and record.addresses != keys[key].addresses):
+            if record.retired or (self._is_left(record) and record.addresses != keys[key].addresses):
                 yield keys[key], record
+
+    def _is_left(self, record: Record) -> bool:
+        """As far as can be told without its targets."""
+        are_local = all(map(is_local, record.addresses))
+        return not are_local or all(os.path.lexists(self._addresses.path(a)) for a in record.addresses)
 
     def _has_settled(self, family: str, parameters: Sequence[str] = ()) -> bool:
         """It already ran under this name, or with these parameters, in a release that had no such declarations."""
@@ -196,14 +222,8 @@ class Orphans:
         return self._samples[family, order]
 
     def _is_gone(self, family: str) -> bool:
-        """A class that is not defined may only be in a module that this run has no use for."""
-        if not (sample := self._sample(family)):
-            return False
-        module = sample[0].module
-        if module in sys.modules:
-            return module != "__main__"  # which may have been another script
-        package = module.rpartition(".")[0]
-        return (not package or hasattr(sys.modules.get(package), "__path__")) and find_spec(module) is None
+        sample = self._sample(family)
+        return bool(sample) and self._predecessors.is_gone(family, sample[0].module)
 
     def _has_same_code(self, node: Node, old: str, record: Record) -> bool:
         code = self._code_of(node)
@@ -217,6 +237,14 @@ class Orphans:
         before = _within(module, old.rpartition(".")[2], self._ledger.code_parts(record.code))
         now = _within(module, node.traits.cls.__name__, code.parts)
         return before == now and any(part.startswith(f"{_ITSELF}.") for part in now)
+
+
+def _with_declaration(claim: str, family: str, old: str) -> str:
+    line = ", ".join(f'"{name}"' for name in dict.fromkeys([old, *renames.declared_names(family)]))
+    return (
+        f"{claim} To keep the files and history of {old}, add to the class: previous_names = [{line}]. "
+        "If it is a new task, add: previous_names = []"
+    )
 
 
 def _names_its_outputs(node: Node) -> bool:

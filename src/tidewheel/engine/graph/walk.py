@@ -57,6 +57,8 @@ class Graph:
         self.request = Request()
         self.outgrown: set[Node] = set()
         """Tasks that keep their old code, and so lack requirements that today's has."""
+        self.perhaps_renamed: dict[Node, str] = {}
+        """Their attempts are guarded. One that is stopped fails with this advice."""
         self.has_links = False
         self.nodes: dict[str, Node] = {}
         self.order: list[Node] = []
@@ -195,6 +197,7 @@ class Graph:
             findings += self._orphans.left_in(folder, missing)
         for node, advice in findings:
             self.observer.failed(node, advice)
+        self.perhaps_renamed = self._orphans.in_doubt
 
     def _reach_what_has_appeared(self, node: Node) -> None:
         """A result that was made without an optional requirement calls for it once it can be made."""

@@ -63,9 +63,12 @@ class Commit:
                     modes.update(_mode_if_private(target.address()))
             attempt.kept.append(trash.set_aside(ticket.outputs, ticket.intent.name))
         node, *members = attempt.nodes
+        is_guarded = node.verdict is not None and node.verdict.is_guarded
+        if self._graph.perhaps_renamed and not is_guarded:
+            is_guarded = not self._graph.perhaps_renamed.keys().isdisjoint(attempt.nodes)
         return Start(
             attempt.name, node.task, self._graph.code_of(node), checks_outputs, copied, modes,
-            node.verdict is not None and node.verdict.is_guarded, optional_inputs(node) if node.links else {},
+            is_guarded, optional_inputs(node) if node.links else {},
             bool(node.traits.checks), attempt.only_checks,
             paths_of(target for member in members for target in member.targets) if members else (),
             [_own_values(member, node) for member in members] if node.traits.checks else (),

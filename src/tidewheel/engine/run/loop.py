@@ -461,6 +461,8 @@ class RunLoop:
             return self._settle(nodes, cut.verdict)
         if ended.outcome is Outcome.STOPPED and node.verdict and not stuck:
             self._resolver.outdate()  # the evidence on its class has changed
+            if advice := next(filter(None, map(self._graph.perhaps_renamed.get, nodes)), None):
+                return self._settle(nodes, verdicts.failed(advice))
             return self._settle(
                 nodes, verdicts.stopped_before(node.verdict, ended.side_effect or "", node.is_complete)
             )
