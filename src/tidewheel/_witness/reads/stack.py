@@ -152,7 +152,7 @@ def _memo(frames: list[FrameType], n: int, name: str, in_attempt: bool) -> tuple
     code = frame.f_code
     keeper = keeper_at(frame)
     if "task_id" in namespace_of(owner):
-        return keeper._replace(task=owner.task_id), None
+        return keeper._replace(task=owner.task_id), None  # type: ignore[union-attr]
     if owner is None and not code.co_argcount + code.co_kwonlyargcount and not code.co_flags & 0x0C:
         return keeper, None
     supplied = words_in(namespace_of(owner).values()).union(*map(_words_at, frames[n + 1 :] or [frame]))
