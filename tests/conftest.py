@@ -30,6 +30,13 @@ def quick(tmp_path, commands):
     return QuickProject(tmp_path, commands)
 
 
+def pytest_collection_modifyitems(items):
+    """Each test file is a program of its own. As part of a package, its tasks' code would be the whole suite,
+    which every `tw.build` would then parse."""
+    for item in items:
+        item.module.__package__ = ""
+
+
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail if any test is skipped")
 
