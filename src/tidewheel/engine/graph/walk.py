@@ -309,10 +309,11 @@ class Graph:
         node.is_expanded, node.is_boundary = True, False
         return True
 
-    def peek(self, node: Node) -> None:
-        """Find a node's requirements and look at them, without walking any further."""
-        if not node.is_external and not node.is_expanded and self._find_requirements(node):
-            self.inspect()
+    def peek(self, *nodes: Node) -> None:
+        """Find the nodes' requirements and look at them, without walking any further."""
+        opened = [n for n in nodes if not n.is_external and not n.is_expanded and self._find_requirements(n)]
+        self.inspect()
+        for node in opened:
             self._peek_through_wrappers(node)
 
     def _peek_through_wrappers(self, node: Node) -> None:
