@@ -51,7 +51,7 @@ def _from_line(line: bytes) -> Mount:
 def mount_of(path: str) -> Mount | None:
     """The file system that holds `path`, which need not exist."""
     path = os.path.join(os.path.realpath(path), "")
-    above = [mount for mount in mounts() if path.startswith(os.path.join(mount.point, ""))]
+    above = [mount for mount in mounts() if path.startswith(mount.point.rstrip(os.sep) + os.sep)]
     return max(reversed(above), key=lambda mount: len(mount.point), default=None)
 
 
@@ -64,7 +64,10 @@ def network_kind(path: str) -> str | None:
 
 def is_mount_point(path: str) -> bool:
     """Unlike `os.path.ismount`, this sees a folder or a file that is bound from the same disk."""
-    if os.path.islink(path):
+    name = os.path.basename(path)
+    # Resolving a path is slow, and leaves its last name as it is unless that is a link.
+    is_like_none = name not in ("", ".", "..") and not any(mount.point.endswith(name) for mount in mounts())
+    if is_like_none or os.path.islink(path):
         return False
     real = os.path.realpath(path)
     return any(mount.point == real for mount in mounts())
