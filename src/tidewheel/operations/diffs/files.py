@@ -10,8 +10,8 @@ import shutil
 import sys
 import tempfile
 import zlib
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from copy import copy
 from functools import cached_property
 from typing import IO, Any
@@ -37,7 +37,7 @@ DAMAGE = (EOFError, lzma.LZMAError, zstd.ZstdError, zlib.error)
 class File(RecordFile):
     """It is read as the output `model` is: a version in the trash has lost its name, class and format."""
 
-    def __init__(self, target: Any, name: str, model: Any, scratch: str) -> None:
+    def __init__(self, target: Any, name: str, model: Any, scratch: "Scratch") -> None:
         # Another library's formats, and whatever a subclass does, are applied by its own `open`.
         self._is_ours = type(model).open.__module__.startswith("tidewheel.")
         format = getattr(model, "format", None)
@@ -76,7 +76,7 @@ class File(RecordFile):
         return self.stored
 
     def _copy(self, source: IO[Any]) -> str:
-        with source, tempfile.NamedTemporaryFile(dir=self._scratch, delete=False) as file:
+        with source, tempfile.NamedTemporaryFile(dir=self._scratch.folder, delete=False) as file:
             if isinstance(source.read(0), bytes):
                 shutil.copyfileobj(source, file, _BLOCK)
             else:
@@ -116,10 +116,11 @@ class File(RecordFile):
         return excerpt
 
     def has_bytes_of(self, other: "File") -> bool:
-        if self.size != other.size:
+        if (size := self.size) != other.size:
             return False
+        step = min(size + 1, _BLOCK)  # room for a whole block is slow to come by
         with open(self.stored, "rb") as own, open(other.stored, "rb") as theirs:
-            return all(block == theirs.read(_BLOCK) for block in iter(lambda: own.read(_BLOCK), b""))
+            return all(block == theirs.read(step) for block in iter(lambda: own.read(step), b""))
 
 
 def _is_text(start: bytes) -> bool:
@@ -153,7 +154,9 @@ def files_below(directory: Any) -> dict[str, Any]:
     return {name: parts.file_at(directory, names[name]) for name in parts.visible(names)}
 
 
-@contextmanager
-def scratch_folder() -> Iterator[str]:
-    with tempfile.TemporaryDirectory(prefix="tidewheel-diff-") as folder:
-        yield folder
+class Scratch(ExitStack):
+    """A temporary folder, which is made only once it is needed: that takes longer than comparing small files."""
+
+    @cached_property
+    def folder(self) -> str:
+        return self.enter_context(tempfile.TemporaryDirectory(prefix="tidewheel-diff-"))

@@ -12,7 +12,7 @@ from tidewheel._io import parts
 from tidewheel._io.json_reading import parse_json
 from tidewheel.errors import MissingExtraError, UsageError
 from tidewheel.operations.diffs import documents, files
-from tidewheel.operations.diffs.files import File
+from tidewheel.operations.diffs.files import File, Scratch
 from tidewheel.operations.diffs.findings import Diff, FileDiff, State
 from tidewheel.operations.diffs.rows import compare_tables
 from tidewheel.operations.diffs.tables import Csv, JsonLines, Lines, Parquet, Table, Values
@@ -41,7 +41,7 @@ def compare(
     key = key_columns(diff_key)
     found: list[FileDiff] = []
     for old, new, name, model in zip_longest(old_targets, new_targets, names, like):
-        with files.scratch_folder() as scratch:
+        with Scratch() as scratch:
             found += _compare_output(old, new, model or new or old, key, name, scratch)
     if any(one.key for one in found):  # the key is meant for that output, and need not fit the others
         found = [
@@ -63,7 +63,7 @@ def key_columns(diff_key: Any) -> Key:
 
 
 def _compare_output(
-    old: Any, new: Any, model: Any, key: Key, name: str | None, scratch: str
+    old: Any, new: Any, model: Any, key: Key, name: str | None, scratch: Scratch
 ) -> Iterator[FileDiff]:
     if model is None:
         return
@@ -102,7 +102,9 @@ def _parts_among(paths: list[str]) -> list[str]:
     return numbered if len({path.rpartition(".")[2] for path in numbered}) == 1 else []
 
 
-def _compare_files(name: str, old: Files, new: Files, key: Key, folder: str, scratch: str) -> list[FileDiff]:
+def _compare_files(
+    name: str, old: Files, new: Files, key: Key, folder: str, scratch: Scratch
+) -> list[FileDiff]:
     is_same = len(old) == len(new) and all(
         ((len(old) == 1 and "=" not in a.name + b.name) or a.name == b.name) and a.has_bytes_of(b)
         for a, b in zip(old, new, strict=True)
@@ -144,7 +146,7 @@ def _kind_of(both: Files, folder: str) -> type[Table] | None:
 
 
 def _as_rows(
-    found: FileDiff, kind: type[Table], old: Files, new: Files, key: Key, folder: str, scratch: str
+    found: FileDiff, kind: type[Table], old: Files, new: Files, key: Key, folder: str, scratch: Scratch
 ) -> list[FileDiff]:
     if kind is Csv:
         return [compare_tables(found, Csv(old, folder), Csv(new, folder), key, scratch)]

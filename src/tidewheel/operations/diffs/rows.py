@@ -7,6 +7,7 @@ from typing import Any
 from tidewheel._core.redaction import redact
 from tidewheel.errors import suggest
 from tidewheel.operations.diffs import cells
+from tidewheel.operations.diffs.files import Scratch
 from tidewheel.operations.diffs.findings import Cells, Example, FileDiff
 from tidewheel.operations.diffs.pairing import NEW, OLD, Pairing, RepeatedKey, Tally, Terms
 from tidewheel.operations.diffs.tables import Csv, Row, Table
@@ -19,23 +20,23 @@ _VERSIONS = "old", "new"
 _MOST_CELLS = 12
 
 
-def compare_tables(found: FileDiff, old: Table, new: Table, key: Sequence[str], scratch: str) -> FileDiff:
+def compare_tables(found: FileDiff, old: Table, new: Table, key: Sequence[str], scratch: Scratch) -> FileDiff:
     """By the quickest means that gives the right answer."""
     size = old.size + new.size
     if size <= SMALL or (size <= MOST_IN_MEMORY and find_spec("duckdb") is None):
         return _compare_rows(found, Pairing(old, new), key)
     from tidewheel.operations.diffs import large
 
-    with large.database_in(scratch) as database:
+    with large.database_in(scratch.folder) as database:
         for is_sampled in (True, False):
             try:
                 return _compare_rows(
-                    found, large.ScanningPairing(old, new, database, scratch, is_sampled), key
+                    found, large.ScanningPairing(old, new, database, scratch.folder, is_sampled), key
                 )
             except large.MISREAD as error:
                 if "unknown key" not in str(error):
                     break
-        return _compare_rows(found, large.RewritingPairing(old, new, database, scratch), key)
+        return _compare_rows(found, large.RewritingPairing(old, new, database, scratch.folder), key)
 
 
 def _compare_rows(found: FileDiff, pairing: Pairing, key: Sequence[str]) -> FileDiff:
