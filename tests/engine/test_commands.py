@@ -277,3 +277,27 @@ def test_terminal_gets_a_bar_that_a_tasks_output_erases(steps):
     os.close(screen)
     assert run.wait() == 0 and b"0 of 1\r\x1b[Kprinted" in shown
     assert "\x1b" not in steps.cli("logs", "Noisy", "--json").json["log"]
+
+
+SHOPS = """
+class Orders(tw.TaskDay):
+    shop = tw.Parameter()
+
+    def run(self):
+        self.output().write_json(self.shop)
+"""
+
+
+def test_history_finds_values_and_periods_behind_many_later_attempts(quick):
+    quick.pipeline(SHOPS)
+    quick.cli("run", "Orders", "--shop", "a", "--from", "2026-09-01", "--to", "2026-09-03")
+    quick.cli("run", "Orders", "--shop", "b", "--from", "2026-07-01", "--to", "2026-09-30")
+
+    def found(*words):
+        attempts = quick.cli("history", "Orders", *words, "--json").json["attempts"]
+        return [f"{one['params']['shop']} {one['params']['date_value']}" for one in attempts]
+
+    assert found("--shop", "a", "--limit", 2) == ["a 2026-09-03", "a 2026-09-02"]
+    assert found("--date", "2026-09-02") == ["b 2026-09-02", "a 2026-09-02"]
+    assert found("--date", "2026-07-01", "--and", "--shop", "a")[:2] == ["b 2026-07-01", "a 2026-09-03"]
+    assert found("--shop", "c") == []

@@ -10,6 +10,7 @@ from tidewheel.operations.running import operating
 from tidewheel.operations.selection import Selection
 
 __all__ = ["PastAttempt", "PastRun", "attempt_as_json", "attempts", "read_log", "runs"]
+_WIDENING = 16
 
 
 def attempts(
@@ -20,13 +21,16 @@ def attempts(
     with operating(settings, read_only=True) as ledger:
         if selection is None:
             return history.attempts(ledger, run=run, since=since, limit=limit)
-        is_narrowed = selection.has_periods or bool(selection.params)
-        family = selection.cls.get_task_family()
-        found = history.attempts(
-            ledger, family=family, run=run, since=since, limit=None if is_narrowed else limit
-        )
-        keys = {ref.key for ref in selection.among([attempt.ref for attempt in found])}
-        return [attempt for attempt in found if attempt.ref.key in keys][:limit]
+        family, span, searched = selection.cls.get_task_family(), selection.span(), limit
+        while True:  # the ledger cannot choose by parameter values, so the search widens until it has enough
+            found = history.attempts(
+                ledger, family=family, run=run, since=since, periods=span, limit=searched
+            )
+            keys = {ref.key for ref in selection.among([attempt.ref for attempt in found])}
+            chosen = [attempt for attempt in found if attempt.ref.key in keys]
+            if not (limit and searched) or len(chosen) >= limit or len(found) < searched:
+                return chosen[:limit]
+            searched *= _WIDENING
 
 
 def runs(

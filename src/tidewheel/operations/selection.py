@@ -63,8 +63,20 @@ class Selection(NamedTuple):
         if omitted := self.cls.task_signature().omitted:
             references = [ref._replace(params=omitted | ref.params) for ref in references]
         found = [ref for ref in references if wanted.items() <= ref.params.items()]
-        if not self.has_periods:
+        if (span := self._own_span()) is None:
             return found
+        return [ref for ref in found if ref.period is not None and span[0] <= ref.period < span[1]]
+
+    def span(self) -> tuple[float, float] | None:
+        """From the start of the first chosen period to the end of the last. None if any period will do."""
+        spans = [span for one in (self, *self.others) if (span := one._own_span())]
+        if len(spans) <= len(self.others):
+            return None
+        return min(start for start, _ in spans), max(end for _, end in spans)
+
+    def _own_span(self) -> tuple[float, float] | None:
+        if not self.has_periods:
+            return None
         from tidewheel.kinds.time.calendar import task_grain, task_zone
         from tidewheel.periods import select_periods
 
@@ -81,11 +93,7 @@ class Selection(NamedTuple):
             last_n=self.last_n,
             zone=task_zone(self.cls),
         )
-        return [
-            ref
-            for ref in found
-            if ref.period is not None and periods[0].start_time <= ref.period < periods[-1].end_time
-        ]
+        return periods[0].start_time, periods[-1].end_time
 
 
 def rebuild_all(references: Sequence[TaskRef]) -> tuple[list[Task], list[str]]:

@@ -57,9 +57,13 @@ def attempts(
     family: str | None = None,
     run: str | None = None,
     since: float | None = None,
+    periods: tuple[float, float] | None = None,
     limit: int | None = None,
 ) -> list[PastAttempt]:
-    """Newest first, beginning with those that no checkpoint has stored yet."""
+    """Newest first, beginning with those that no checkpoint has stored yet.
+
+    With `periods`, those whose period begins from the first time on, and before the second.
+    """
     recent = [
         attempt
         for attempt in unstored_attempts(ledger)
@@ -67,10 +71,14 @@ def attempts(
         and family in (None, current_name(attempt.ref.family))
         and run in (None, attempt.run)
         and attempt.started >= (since or 0.0)
+        and (
+            not periods or (attempt.ref.period is not None and periods[0] <= attempt.ref.period < periods[1])
+        )
     ]
     tests = {"task = ?": key, "run = ?": run, "started >= ?": since}
     given: dict[str, Row] = {test: [value] for test, value in tests.items() if value is not None}
     given.update([ledger.family_test(family)] if family else [])
+    given.update({"period >= ? AND period < ?": periods} if periods else {})
     ending = f" LIMIT {int(limit)}" if limit else ""
     sql = f"{SELECT_ATTEMPTS}{' AND '.join(given) or '1 = 1'} ORDER BY id DESC{ending}"
     stored = [attempt_of(ledger, row) for row in ledger.query(sql, [*chain(*given.values())])]
