@@ -117,9 +117,10 @@ def _undo(invocation: Invocation) -> int:
     found = amending.undo(
         options.run, settings, invocation.line, preview=not is_done, listener=PlainProgress()
     )
+    overtaken = {version.name for version in found.overtaken}
     lines = [
         f"{'restored' if is_done else 'would restore'}: {', '.join(version.addresses)}"
-        + " (its later result goes to the trash)" * (version in found.overtaken)
+        + " (its later result goes to the trash)" * (version.name in overtaken)
         for version in found.versions
     ]
     lines += [f"no longer in the trash: what {ref} had before" for ref in found.gone]

@@ -161,6 +161,8 @@ def _clean(
     if going or deleted or cleaned.is_retired:
         outcome = Outcome.CLEANED if going or deleted else Outcome.RETIRED
         command.log(name, node.ref, outcome, graph.ownership.owned_by(node), record, versions=versions)
+    else:
+        command.unlist(name)
     return cleaned
 
 

@@ -3,8 +3,9 @@
 import calendar
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import NamedTuple
 
 from tidewheel import clock
@@ -15,6 +16,7 @@ from tidewheel._io.atomic import remove_path
 from tidewheel._io.growth import Growth, growth
 from tidewheel._io.publishing import holds_what_was_moved_in
 from tidewheel._io.slots import size_of
+from tidewheel.engine.amend.command import in_chunks
 from tidewheel.engine.events import Listener
 from tidewheel.engine.graph.addresses import is_local
 from tidewheel.engine.graph.walk import Graph
@@ -57,8 +59,10 @@ def collect(settings: Settings, ledger: Ledger, listener: Listener, drop_foreign
     checkpoints = Checkpoints(graph, "gc", listener.trashed, settle_everything=True)
     checkpoints.look()
     expiry = clock.now() - settings.trash_days * _DAY
-    dropped, problems, foreign = 0, [], []
+    going, foreign = [], []
     for version in ledger.versions():
+        if version.created > expiry and not version.is_foreign:
+            continue
         if not (ledger.is_home or not any(is_local(slot) for _, _, slot in version.places)):
             continue
         if not drop_foreign and _is_on_absent_disk(graph, version):
@@ -69,17 +73,15 @@ def collect(settings: Settings, ledger: Ledger, listener: Listener, drop_foreign
         if version.is_foreign and not is_spare and (not drop_foreign or version in checkpoints.announced):
             size = sum(size_of(graph.addresses.path(slot)) for _, _, slot in version.places if is_local(slot))
             foreign.append(Foreign(", ".join(version.addresses), size, version.name))
-        elif version.created <= expiry or version.is_foreign:
-            try:
-                _drop(graph, version)
-                dropped += 1
-            except Exception as error:
-                problems.append(f"The version {version.name} of {version.ref} stays: {describe(error)}")
-    unlisted, strays = list(_unlisted(settings, graph, expiry)), list(_stray_temporaries(settings, ledger))
-    precious = (
-        []
+        else:
+            going.append(version)
+    problems = [problem for chunk in in_chunks(going) for problem in _drop_all(graph, chunk)]
+    unlisted = list(_unlisted(settings, ledger, expiry))
+    strays = list(_stray_temporaries(settings, ledger))
+    precious = dict.fromkeys(
+        ()
         if drop_foreign
-        else [*filter(os.listdir, unlisted), *(p for p in strays if _is_precious(ledger, p))]
+        else (*filter(os.listdir, unlisted), *(p for p in strays if _is_precious(ledger, p)))
     )
     foreign += [Foreign(graph.addresses.local(path), size_of(path)) for path in precious]
     unlisted, strays = ([path for path in paths if path not in precious] for paths in (unlisted, strays))
@@ -87,7 +89,7 @@ def collect(settings: Settings, ledger: Ledger, listener: Listener, drop_foreign
         remove_path(path)
     runs = _forget_history(settings, ledger, expiry)
     return Collected(
-        dropped + len(unlisted),
+        len(going) - len(problems) + len(unlisted),
         runs,
         len(strays),
         foreign,
@@ -137,6 +139,21 @@ def _is_all_in_place(graph: Graph, version: Version) -> bool:
     return False
 
 
+def _drop_all(graph: Graph, versions: Sequence[Version]) -> list[str]:
+    """Gives the problems."""
+    dropped, problems = [], []
+    for version in versions:
+        try:
+            _drop(graph, version)
+            dropped.append(version)
+        except Exception as error:
+            problems.append(f"The version {version.name} of {version.ref} stays: {describe(error)}")
+    with graph.ledger.transaction(durable=False):
+        for version in dropped:
+            graph.ledger.remove_version(version.name)
+    return problems
+
+
 def _drop(graph: Graph, version: Version) -> None:
     known = _targets_of(graph, version)
     for kept in trash.slots_of(version, known, graph.addresses):
@@ -144,8 +161,6 @@ def _drop(graph: Graph, version: Version) -> None:
     for _, _, slot in version.places:  # and what a kill left of one
         if is_local(slot):
             trash.drop(LocalSlot(graph.addresses.path(slot)))
-    with graph.ledger.transaction(durable=False):
-        graph.ledger.remove_version(version.name)
 
 
 def _forget_history(settings: Settings, ledger: Ledger, expiry: float) -> int:
@@ -173,22 +188,22 @@ def _entries(settings: Settings, folder: str) -> list[str]:
     return [os.path.join(path, name) for name in os.listdir(path)] if os.path.isdir(path) else []
 
 
-def _unlisted(settings: Settings, graph: Graph, expiry: float) -> Iterator[str]:
+def _unlisted(settings: Settings, ledger: Ledger, expiry: float) -> Iterator[str]:
     """Old trash that the ledger does not know, as after it was deleted. Nothing tells whose bytes those are."""
-    ledger = graph.ledger
+    runs = {path: os.path.basename(path).rpartition(".")[0] for path in _entries(settings, "trash")}
+    old = {path: run for path, run in runs.items() if _began(run) <= expiry}
     claimed = ledger.claims()
     listed = {
         os.path.basename(os.path.dirname(slot))
-        for version in ledger.versions()
+        for version in (ledger.versions() if old else ())
         for *_, slot in version.places
     }
-    for path in _entries(settings, "trash"):
-        name = os.path.basename(path)
-        run = name.rpartition(".")[0]
-        if _began(run) <= expiry and name not in listed and run not in claimed and not ledger.is_alive(run):
+    for path, run in old.items():
+        if os.path.basename(path) not in listed and run not in claimed and not ledger.is_alive(run):
             yield path
 
 
+@lru_cache(1024)
 def _began(run: str) -> float:
     """By the run's name. A name that is not one of ours never expires."""
     try:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from tidewheel._io import databases
 from tidewheel._io.sync import sync_paths
 from tidewheel.engine.amend.accept import accepted
+from tidewheel.engine.amend.batches import Wanted, in_batches
 from tidewheel.engine.amend.clean import Fate, fates_of
 from tidewheel.engine.amend.command import Command
 from tidewheel.engine.graph.addresses import is_local
@@ -40,23 +41,23 @@ def versions(command: Command, tasks: Sequence[Task] | None) -> list[Version]:
 def restore(command: Command, tasks: Sequence[Task] | None, name: str | None, accept: bool) -> list[Restored]:
     """Each task's newest whole version, or the one called `name`. With `accept`, even a failed attempt's counts."""
     nodes = command.nodes_for(tasks or ())
-    chosen: list[tuple[Version, Node | None]] = []
+    chosen: list[Wanted] = []
     if name is None:
         for node in nodes:
             whole = (
                 v for v in command.ledger.versions(node.key) if _is_whole(command, v, node, unasked=True)
             )
-            chosen += [(version, node) for version in [next(whole, None)] if version]
+            chosen += [Wanted(version, node) for version in [next(whole, None)] if version]
     for version in command.ledger.versions(name=name) if name else ():
         owner = command.graph.nodes.get(version.ref.key) if tasks else _node_of(command, version)
         if (owner in nodes or not tasks) and _slots(command, version, owner):
-            chosen.append((version, owner))
+            chosen.append(Wanted(version, owner))
     if not chosen:
         what = f" of {nodes[0].label if len(nodes) == 1 else 'these tasks'}" if nodes else ""
         if name:
             raise UsageError(f"The trash has no version '{name}'{what}. See them with restore --list.")
         raise TidewheelError(f"The trash has no whole version{what}. See what it has with restore --list.")
-    restored = [bring_back(command, version, node, accept) for version, node in chosen]
+    restored = bring_back(command, chosen, accept)
     command.finish({"restored": len(restored)})
     return restored
 
@@ -70,7 +71,7 @@ def _node_of(command: Command, version: Version) -> Node | None:
 
 
 def _known(command: Command, node: Node | None) -> dict[str, Target]:
-    return command.graph.addresses.targets_by_address(node.task) if node else {}
+    return command.targets_of(node) if node else {}
 
 
 def _slots(command: Command, version: Version, node: Node | None) -> Sequence[trash.Kept]:
@@ -123,43 +124,71 @@ def _in_the_way(command: Command, version: Version, node: Node | None, is_whole:
     return present
 
 
-def bring_back(
-    command: Command, version: Version, node: Node | None, accept: bool, has_lasting_work: bool = False
-) -> Restored:
-    """With `has_lasting_work`, what the task did beside its outputs still rests on the inputs that it last had."""
-    graph, name, ref = command.graph, command.checkpoints.next_name(), version.ref
-    nodes, places = [node] if node else [], version.addresses
-    is_whole = node is not None and _is_whole(command, version, node)
+def bring_back(command: Command, wanted: Sequence[Wanted], accept: bool) -> list[Restored]:
+    return [one for batch in in_batches(command, wanted) for one in _bring_batch(command, batch, accept)]
+
+
+def _bring_batch(command: Command, batch: Sequence[Wanted], accept: bool) -> list[Restored]:
+    """After an error or an interrupt, the versions that have come back are still put on record."""
+    nodes, places = (
+        [one.node for one in batch if one.node],
+        [a for one in batch for a in one.version.addresses],
+    )
+    names = [command.checkpoints.next_name() for _ in batch]
+    are_whole = [node is not None and _is_whole(command, version, node) for version, node, _ in batch]
+    steps = list(zip(batch, names, are_whole, strict=True))
     with command.holding(nodes, places):
-        command.list_ahead(name, ref, Removal.REPLACED, _in_the_way(command, version, node, is_whole))
+        for (version, node, _), name, is_whole in steps:
+            going = _in_the_way(command, version, node, is_whole)
+            command.list_ahead(name, version.ref, Removal.REPLACED, going)
+    restored, stop = list[Restored](), None
     with command.holding(nodes, places, reading=True):
-        slots = _slots(command, version, node)
-        if not slots:
-            raise TidewheelError(f"The version {version.name} has just left the trash.")
-        going = _in_the_way(command, version, node, is_whole)
-        is_foreign = any(node is None or graph.outputs.is_foreign(node, output) for output in going)
-        replaced = command.take(name, ref, Removal.REPLACED, going, is_foreign)
-        for _, address, slot in slots[::-1]:  # an output last, after its parts
-            trash.put_back(slot, trash.target_at(address, _known(command, node), graph.addresses))
-        sync_paths(graph.addresses.path(address) for address in places if is_local(address))
-        command.ledger.remove_version(version.name)
-        record, mark, notes, owned = None, None, list[Noted](), places
-        if version.why == Removal.UNFINISHED and not accept:
-            mark = Mark.UNFINISHED  # also if its task cannot be made just now, or a run would adopt the files
-        if node is not None:
-            graph.observer.observe([node], published=_companions(command, version, node))
-            owned = graph.ownership.owned_by(node)
-            notes = [(a, Note.EDITED, node.key if version.is_foreign else None) for a in owned]
-            if accept or version.why not in (Removal.UNFINISHED, Removal.GROWN):
-                record = accepted(command, node)
-                if has_lasting_work and node.record:
-                    record = record._replace(inputs=node.record.inputs)
-        for address in filter(graph.ownership.is_added_to, places):
-            notes += _hand_back(command, version, address)
-        command.log(
-            name, ref, Outcome.RESTORED, owned, record, versions=replaced, notes=notes, mark=mark,
-            detail={"version": version.name},
-        )  # fmt: skip
+        try:
+            for one, name, is_whole in steps:
+                restored.append(_bring_one(command, one, name, is_whole, accept))
+        except BaseException as error:
+            if not restored:
+                raise
+            stop = error
+        for name in names[len(restored) + 1 :]:  # never begun
+            command.unlist(name)
+        sync_paths(command.graph.addresses.path(address) for address in places if is_local(address))
+    if stop:
+        raise stop
+    return restored
+
+
+def _bring_one(command: Command, wanted: Wanted, name: str, is_whole: bool, accept: bool) -> Restored:
+    version, node, has_lasting_work = wanted
+    graph, ref, places = command.graph, version.ref, version.addresses
+    slots = _slots(command, version, node)
+    if not slots:
+        raise TidewheelError(f"The version {version.name} has just left the trash.")
+    going = _in_the_way(command, version, node, is_whole)
+    is_foreign = any(node is None or graph.outputs.is_foreign(node, output) for output in going)
+    replaced = command.take(name, ref, Removal.REPLACED, going, is_foreign)
+    for _, address, slot in slots[::-1]:  # an output last, after its parts
+        trash.put_back(slot, trash.target_at(address, _known(command, node), graph.addresses))
+    record, mark, notes, owned = None, None, list[Noted](), places
+    if version.why == Removal.UNFINISHED and not accept:
+        mark = Mark.UNFINISHED  # also if its task cannot be made just now, or a run would adopt the files
+    if node is not None:
+        graph.observer.observe([node], published=_companions(command, version, node))
+        owned = graph.ownership.owned_by(node)
+        notes = [(a, Note.EDITED, node.key if version.is_foreign else None) for a in owned]
+        if accept or version.why not in (Removal.UNFINISHED, Removal.GROWN):
+            record = accepted(command, node)
+            if has_lasting_work and node.record:
+                record = record._replace(inputs=node.record.inputs)
+    for address in filter(graph.ownership.is_added_to, places):
+        notes += _hand_back(command, version, address)
+    command.log(
+        name, ref, Outcome.RESTORED, owned, record, versions=replaced, notes=notes, mark=mark,
+        detail={"version": version.name},
+    )  # fmt: skip
+    command.ledger.remove_version(version.name)
+    if node and record:  # for its dependants in the batch
+        graph.records.replace(node, record, notes)
     return Restored(version, record is not None)
 
 
@@ -187,6 +216,8 @@ def _ran_before(ledger: Ledger, key: str, version: Version) -> bool:
 def _companions(command: Command, version: Version, node: Node) -> dict[str, list[str]]:
     """What came back beside an output, and is none itself, was published with the one whose name is most alike."""
     graph = command.graph
+    if set(version.addresses) <= set(node.addresses):
+        return {}
     declared = {output.address for output in graph.outputs.of(node) if output.part_of is None}
     paths = [os.path.realpath(graph.addresses.path(a)) for a in node.addresses if is_local(a)]
     parts = [

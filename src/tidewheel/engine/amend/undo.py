@@ -1,17 +1,23 @@
 """`restore --run`: all that one run replaced comes back."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from tidewheel.engine.amend import restore
 from tidewheel.engine.amend.accept import accepted
-from tidewheel.engine.amend.command import Command
+from tidewheel.engine.amend.batches import Wanted
+from tidewheel.engine.amend.command import Command, in_chunks
 from tidewheel.engine.graph.node import Node
 from tidewheel.engine.ledger import history
 from tidewheel.engine.ledger.history import PastAttempt
 from tidewheel.engine.ledger.outcomes import Outcome
 from tidewheel.engine.ledger.rows import Evidence, Removal, TaskRef, Version
+from tidewheel.engine.safety import trash
 from tidewheel.errors import GraphError, UsageError
 from tidewheel.target import FileSystemTarget
+
+_CHANGING = (Outcome.RAN, Outcome.CLEANED, Outcome.RESTORED)
 
 
 class Undone(NamedTuple):
@@ -40,30 +46,32 @@ def undo(command: Command, run: str, preview: bool) -> Undone:
         for v in ledger.versions(beginning=f"{run}.")
         if v.why in (Removal.REPLACED, Removal.CLEANED)
     }
-    records = ledger.records([attempt.ref.key for attempt in attempts])
-    found, done = Undone([], [], [], 0, [], []), set[str]()
+    firsts: dict[str, PastAttempt] = {}
     for attempt in attempts:
-        record, version = records.get(attempt.ref.key), kept.get(attempt.name)
+        if attempt.outcome in _CHANGING:
+            firsts.setdefault(attempt.ref.key, attempt)
+    records, nodes = ledger.records(list(firsts)), _nodes_of(command, [a.ref for a in firsts.values()])
+    found, wanted, unchanged = Undone([], [], [], 0, [], []), list[Wanted](), list[Node]()
+    for key, attempt in firsts.items():
+        record, version, node = records.get(key), kept.get(attempt.name), nodes.get(key)
         is_latest = attempt.outcome != Outcome.RAN or (record is not None and record.token == attempt.name)
-        if attempt.ref.key in done or attempt.outcome not in (Outcome.RAN, Outcome.CLEANED, Outcome.RESTORED):
-            continue
-        done.add(attempt.ref.key)
-        node = _node_of(command, attempt)
         is_redone = attempt.outcome == Outcome.RAN and "replaced" in attempt.detail
         lasting = _lasting_work(command, node) if node and is_redone else None
         found.lasting.extend([(attempt.ref, lasting)] if lasting else [])
         if version is not None and restore.is_there(command, version, node):
             found.versions.append(version)
             found.overtaken.extend([] if is_latest else [version])
-            if not preview:
-                restore.bring_back(command, version, node, accept=False, has_lasting_work=bool(lasting))
+            wanted.append(Wanted(version, node, bool(lasting)))
         elif version is not None or attempt.detail.get("replaced") or attempt.outcome == Outcome.CLEANED:
             (found.back if _is_back(command, attempt) else found.gone).append(attempt.ref)
         elif "replaced" not in attempt.detail:
             found = found._replace(new=found.new + (attempt.outcome == Outcome.RAN))
-        elif node is not None and is_latest and not (preview or lasting):
-            _accept_same_bytes(command, node)
+        elif node is not None and is_latest and not lasting:
+            unchanged.append(node)
     if not preview:
+        restore.bring_back(command, wanted, accept=False)
+        for chunk in in_chunks(unchanged):
+            _accept_same_bytes(command, chunk)
         command.finish({"restored": len(found.versions)})
     return found
 
@@ -73,7 +81,7 @@ def _lasting_work(command: Command, node: Node) -> str | None:
     traits = node.traits
     if not node.targets:
         return None if traits.is_wrapper else "it has no outputs to bring back"
-    if any(target.trash_slot("probe") is None for target in node.targets):
+    if not all(map(trash.has_trash, node.targets)):
         return "its store has no trash"
     is_source = not (node.record and node.record.inputs) or (
         traits.has_rules and traits.rules(node.task).is_source
@@ -86,21 +94,28 @@ def _lasting_work(command: Command, node: Node) -> str | None:
 
 
 def _is_back(command: Command, attempt: PastAttempt) -> bool:
-    changing = (Outcome.RAN, Outcome.CLEANED, Outcome.RESTORED)
-    later = (a for a in history.attempts(command.ledger, key=attempt.ref.key) if a.outcome in changing)
+    later = (a for a in history.attempts(command.ledger, key=attempt.ref.key) if a.outcome in _CHANGING)
     return next(later, attempt).detail.get("version") == attempt.name
 
 
-def _node_of(command: Command, attempt: PastAttempt) -> Node | None:
-    try:
-        return command.nodes_for([command.graph.loader.task(attempt.ref)])[0]
-    except (GraphError, IndexError):
-        return None
+def _nodes_of(command: Command, references: Sequence[TaskRef]) -> dict[str, Node]:
+    """Of those that today's code can make and examine."""
+    tasks, nodes = {}, {}
+    for ref in references:
+        with suppress(GraphError):
+            tasks[ref.key] = command.graph.loader.task(ref)
+    with suppress(GraphError):  # so that the ledger and each store are asked about all at once
+        command.nodes_for(list(tasks.values()))
+    for key, task in tasks.items():
+        with suppress(GraphError, IndexError):
+            nodes[key] = command.nodes_for([task])[0]
+    return nodes
 
 
-def _accept_same_bytes(command: Command, node: Node) -> None:
-    """Its rebuild came out as before, so it is as right for the inputs that are back."""
-    with command.holding([node], reading=True):
-        if node.record and node.record.digests == node.seen.digests:
-            name, owned = command.checkpoints.next_name(), command.graph.ownership.owned_by(node)
-            command.log(name, node.ref, Outcome.ACCEPTED, owned, accepted(command, node))
+def _accept_same_bytes(command: Command, nodes: Sequence[Node]) -> None:
+    """Their rebuilds came out as before, so they are as right for the inputs that are back."""
+    with command.holding(nodes, reading=True):
+        for node in nodes:
+            if node.record and node.record.digests == node.seen.digests:
+                name, owned = command.checkpoints.next_name(), command.graph.ownership.owned_by(node)
+                command.log(name, node.ref, Outcome.ACCEPTED, owned, accepted(command, node))
