@@ -80,8 +80,8 @@ def test_links_lead_somewhere(page):
 
 def test_reference_names_every_command_option_and_setting():
     from tidewheel._core.settings import SETTING_NAMES
-    from tidewheel.cli import COMMANDS, load_command
+    from tidewheel.cli.commands import COMMANDS
 
-    options = {f"--{option.name}" for name in COMMANDS for option in load_command(name).options}
+    options = {f"--{option.name}" for command in COMMANDS.values() for option in command.options}
     reference = (ROOT / "docs/commands.md").read_text(encoding="utf-8")
     assert [name for name in (*COMMANDS, *options, *SETTING_NAMES) if f"`{name}" not in reference] == []

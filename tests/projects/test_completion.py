@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from support.servers import program
 
+from tidewheel.cli.commands import COMMANDS
+
 BASH = """
 eval "$(tidewheel completion bash)"
 COMP_LINE=$1 COMP_POINT=${#1} COMP_TYPE=9
@@ -58,3 +60,28 @@ def test_commands_options_and_values_complete(sales, line, words):
 def test_another_shell_is_refused(project):
     outcome = project.cli("completion", "csh")
     assert outcome.status == 2 and "bash, zsh and fish" in outcome.stderr
+
+
+def test_a_tab_imports_the_project_again_only_after_an_edit(sales):
+    counting = "with open('imports.txt', 'a') as file: file.write('x')\n"
+    sales.write("pipeline.py", sales.read("pipeline.py") + counting)
+    (sales.root / ".tidewheel").mkdir(exist_ok=True)
+    assert offered(sales, "bash", "tidewheel run ReportW") == ["ReportWeek"]
+    assert offered(sales, "bash", "tidewheel run Fetch --date-") == ["--date-value"]
+    assert sales.read("imports.txt") == "x"
+    sales.write("pipeline.py", sales.read("pipeline.py") + "class ReportWide(ReportWeek): pass\n")
+    assert offered(sales, "bash", "tidewheel run ReportWi") == ["ReportWide"]
+    sales.write(".tidewheel/completion.json", "[1, 2")
+    assert offered(sales, "bash", "tidewheel run ReportWi") == ["ReportWide"]
+
+
+def test_help_imports_neither_the_project_nor_the_engine(project):
+    project.pipeline("print('the project was imported')")
+    project.env["PYTHONPROFILEIMPORTTIME"] = "1"
+    done = project.cli("run", "--help")
+    assert "--workers" in done.stdout and "tidewheel.task" in done.stderr
+    assert "tidewheel.engine.graph" not in done.stderr and "was imported" not in done.stdout
+
+
+def test_every_command_has_its_action():
+    assert all(callable(command.action()) for name, command in COMMANDS.items() if name != "exec")

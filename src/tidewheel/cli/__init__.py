@@ -10,47 +10,11 @@ from typing import TYPE_CHECKING, NoReturn
 import tidewheel
 from tidewheel._core.garbage import YOUNG_OBJECTS
 from tidewheel._io.screen import outlive_readers
+from tidewheel.cli.commands import COMMANDS
 from tidewheel.errors import TidewheelError, UsageError, suggest
 
 if TYPE_CHECKING:
-    from tidewheel.cli.arguments import Command
     from tidewheel.cli.output import Output
-
-# Each command's module in this package, which defines `<NAME>: Command`, and what the command is for.
-COMMANDS = {
-    "run": ("running", "bring tasks up to date"),
-    "plan": ("running", "say what a run would do, and why; changes nothing"),
-    "rerun": ("running", "redo tasks whatever their state, then all that was built on them"),
-    "exec": (
-        "executing",
-        "run a Python program unchanged, with this engine behind luigi.build and luigi.run",
-    ),
-    "try": ("trying", "say what an edit would do to the data, by running it in a side folder"),
-    "accept": ("amending", "record the present state of tasks as right, without running"),
-    "status": ("status", "a calendar of the periods that are done, stale, missing or failed"),
-    "schedule": ("schedule", "start the jobs of the [schedule] table at their times, and watch for lateness"),
-    "history": ("history", "what ran when, and for how long"),
-    "logs": ("history", "an attempt's output and traceback"),
-    "diff": ("diffing", "which rows changed when a task was last rebuilt"),
-    "clean": ("amending", "move outputs to the trash; a preview unless --yes"),
-    "restore": ("amending", "bring a version back from the trash, and accept it"),
-    "gc": ("amending", "empty expired trash, old history and stray temporary files"),
-    "ls": ("exploring", "the project's tasks"),
-    "info": ("exploring", "one task, with all that it needs and all that needs it; or where the state is"),
-    "graph": ("exploring", "the graph as a tree, DOT or Mermaid"),
-    "serve": ("serve", "the web page: the calendar, tasks, the graph and runs"),
-    "new": ("scaffolding", "make a project that runs as it is: a daily crawl with a weekly report"),
-    "generate": ("scaffolding", "add a task file; the name's last word is its grain, as in ReportMonth"),
-    "completion": ("completion", "print the completion script for bash, zsh or fish"),
-}
-
-
-def load_command(name: str) -> "Command":
-    if name not in COMMANDS:
-        hint = suggest(name, COMMANDS) or f" To run a task: tidewheel run {name}"
-        raise UsageError(f"There is no command '{name}'.{hint}")
-    command: Command = getattr(import_module(f"{__name__}.{COMMANDS[name][0]}"), name.upper())
-    return command
 
 
 def main() -> NoReturn:
@@ -107,7 +71,7 @@ def _run(words: Sequence[str], output: "Output") -> int:
 
 def _dispatch(words: Sequence[str], output: "Output") -> int:
     if not words or words[0] in ("-h", "--help", "help"):
-        lines = [f"  {name:<11}{purpose}" for name, (_, purpose) in COMMANDS.items()]
+        lines = [f"  {name:<11}{command.purpose}" for name, command in COMMANDS.items()]
         output.say("\n".join(["usage: tidewheel COMMAND [TASK] [options]", "", *lines, ""]))
         output.say("tidewheel COMMAND [TASK] --help shows the options, and the task's parameters.")
         return 0
@@ -117,15 +81,16 @@ def _dispatch(words: Sequence[str], output: "Output") -> int:
     if words[0] == "exec":
         from tidewheel.cli.executing import execute_program
 
-        return execute_program(words[1:], COMMANDS["exec"][1])
+        return execute_program(words[1:])
     if words[0] in COMMANDS and any(word.startswith(("--task-name", "--project-")) for word in words):
         from tidewheel.cli.luiti_line import translate
 
-        words = translate(words, load_command(words[0]))
+        words = translate(words, COMMANDS[words[0]])
     if words[0] == "run" or words[0] not in COMMANDS:
         return _run(words, output)
     from tidewheel.cli.arguments import parse
 
-    command = load_command(words[0])
-    with parse(words[0], COMMANDS[words[0]][1], command, words[1:], output) as invocation:
-        return command.action(invocation)
+    command = COMMANDS[words[0]]
+    command.prepare(words)
+    with parse(command, words[1:], output) as invocation:
+        return command.action()(invocation)

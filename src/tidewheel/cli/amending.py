@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any
 
-from tidewheel.cli.arguments import Command, Invocation, Option
+from tidewheel.cli.arguments import Invocation
 from tidewheel.cli.output import timestamp
 from tidewheel.cli.progress import PlainProgress
 from tidewheel.errors import UsageError
@@ -44,7 +44,7 @@ def _accept_code(invocation: Invocation) -> int:
     return 0
 
 
-def _accept(invocation: Invocation) -> int:
+def do_accept(invocation: Invocation) -> int:
     if invocation.options.code:
         return _accept_code(invocation)
     if invocation.selection is None:
@@ -69,7 +69,7 @@ def _accept(invocation: Invocation) -> int:
     return 0
 
 
-def _clean(invocation: Invocation) -> int:
+def do_clean(invocation: Invocation) -> int:
     options, settings = invocation.options, invocation.settings
     is_done = bool(options.yes)
     if options.older_than and invocation.selection:
@@ -155,7 +155,7 @@ def _by_cause(tasks: list[tuple[TaskRef, str]]) -> dict[tuple[str, str], list[Ta
     return groups
 
 
-def _restore(invocation: Invocation) -> int:
+def do_restore(invocation: Invocation) -> int:
     options, settings = invocation.options, invocation.settings
     if options.run:
         return _undo(invocation)
@@ -186,7 +186,7 @@ def _restore(invocation: Invocation) -> int:
     return 0
 
 
-def _gc(invocation: Invocation) -> int:
+def do_gc(invocation: Invocation) -> int:
     from rich.filesize import decimal
 
     settings = invocation.settings
@@ -210,38 +210,3 @@ def _gc(invocation: Invocation) -> int:
     foreign = [one._asdict() for one in found.foreign]
     invocation.output.report({**found._asdict(), "foreign": foreign, "foreign_bytes": size})
     return 1 if found.problems else 0
-
-
-ACCEPT = Command(
-    _accept,
-    (Option("code", "only changes of code, in all results of the task's class or of every class"),),
-    task="optional",
-)
-CLEAN = Command(
-    _clean,
-    (
-        Option("yes", "do it; without this, only say what would happen"),
-        Option("downstream", "also clean all that was built on these tasks"),
-        Option("older-than", "periods that ended this long ago, as in 90d; no run makes them again", "AGE"),
-    ),
-)
-RESTORE = Command(
-    _restore,
-    (
-        Option("list", "only list the versions"),
-        Option("version", "which one; by default the task's newest", "NAME"),
-        Option("run", "undo all that this run replaced; a preview unless --yes", "RUN"),
-        Option("yes", "with --run: do it"),
-        Option("accept", "take even what a failed attempt left for the task's result"),
-    ),
-    task="optional",
-)
-GC = Command(
-    _gc,
-    (
-        Option("trash-days", "how long a version stays restorable", "N"),
-        Option("history-days", "how long runs and their logs are kept", "N"),
-        Option("drop-foreign", "also delete hand edits and foreign files, whatever their age"),
-    ),
-    task="none",
-)

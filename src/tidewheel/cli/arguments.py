@@ -2,39 +2,32 @@
 
 import argparse
 import os
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
-from typing import Any, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from tidewheel._core.credentials import is_credential
 from tidewheel._core.redaction import MASK, has_bare_mask, redact, register_secret
 from tidewheel._core.settings import SETTING_NAMES, Settings, load_settings, use_settings
+from tidewheel.cli.commands import PERIODS, Command, Option
 from tidewheel.cli.output import Output
 from tidewheel.configuration import ABSENT, get_config
 from tidewheel.errors import UsageError, suggest
-from tidewheel.operations.advice import recorded_line
 from tidewheel.operations.project.imports import find_class, import_modules, import_packages
-from tidewheel.operations.running import starting
-from tidewheel.operations.selection import Selection
 from tidewheel.parameter.base import MissingParameterException, Parameter, ParameterVisibility
 from tidewheel.task import Task
 from tidewheel.task_register import Register
 
-
-class Option(NamedTuple):
-    """One named like a setting overrides that setting."""
-
-    name: str
-    help: str
-    value: str | None = None
-    """What its value is called; None for a switch."""
+if TYPE_CHECKING:
+    from tidewheel.operations.arrival import Arrival
+    from tidewheel.operations.selection import Selection
 
 
 class Invocation(NamedTuple):
     options: argparse.Namespace
     settings: Settings
-    selection: Selection | None
+    selection: "Selection | None"
     output: Output
     line: str
     """The command as typed, for the history."""
@@ -60,34 +53,8 @@ class Invocation(NamedTuple):
         return _whole_number(option, getattr(self.options, option))
 
 
-class Command(NamedTuple):
-    action: Callable[[Invocation], int]
-    options: Sequence[Option] = ()
-    task: str = "required"
-    """Or "optional"; or "none" for a command that takes no task."""
-    argument: str | None = None
-    """For a command without a task: the name of its one positional argument."""
-    imports: bool = True
-    """Whether the project's modules are imported before the action."""
-    has_periods_without_task: bool = False
-
-
-MODULE = Option("module", "the module that defines the tasks; not needed inside a project", "NAME")
-JSON = Option("json", "print one JSON object, and nothing else, on standard output")
-PERIODS = (
-    Option("date", "the period that holds this date; also today or yesterday", "DATE"),
-    Option("from", "the first period of a range", "DATE"),
-    Option("to", "the last period of a range, included", "DATE"),
-    Option("last", "the latest N finished periods", "N"),
-)
-
-
 _CHOOSING_PERIODS = {option.name for option in PERIODS}
 _AND = "--and"
-
-
-def options_of(command: Command) -> list[Option]:
-    return [MODULE, *(PERIODS if command.task != "none" else ()), *command.options, JSON]
 
 
 class _Parser(argparse.ArgumentParser):
@@ -113,8 +80,6 @@ def parser_for(name: str, purpose: str, options: Sequence[Option], lenient: bool
 
 @contextmanager
 def parse(
-    name: str,
-    purpose: str,
     command: Command,
     words: Sequence[str],
     output: Output,
@@ -122,7 +87,7 @@ def parse(
     is_trial: bool = False,
 ) -> Iterator[Invocation]:
     """Read the words, and put the project's settings in force. `cls` is the task, if the words name none."""
-    options = options_of(command)
+    name, purpose, options = command.name, command.purpose, command.all_options()
     parts: list[list[str]] = [[]]
     for word in words:
         parts.append([]) if word == _AND else parts[-1].append(word)
@@ -138,7 +103,7 @@ def parse(
     will_run = name in ("run", "rerun") and not first.help and "--plan" not in words and not is_trial
     # Without the other words: until the task is known, nothing tells which of them are secret.
     beginning = f"tidewheel {name} {positional or ''}"
-    with use_settings(settings), starting(settings, beginning) if will_run else nullcontext() as arrival:
+    with use_settings(settings), _starting(settings, beginning) if will_run else nullcontext() as arrival:
         if command.imports and (positional or cls or not (first.help or command.task == "optional")):
             import_modules(settings)
         if positional and command.task != "none":
@@ -175,7 +140,15 @@ def parse(
         has_periods = any(getattr(chosen, option.name, None) for option in PERIODS)
         if selection is None and has_periods and not command.has_periods_without_task:
             raise UsageError(f"Name the task whose periods are meant: tidewheel {name} TASK --date DATE")
+        from tidewheel.operations.advice import recorded_line  # with the engine, which --help does without
+
         yield Invocation(chosen, settings, selection, output, recorded_line([name, *words]), folder)
+
+
+def _starting(settings: Settings, command: str) -> "AbstractContextManager[Arrival]":
+    from tidewheel.operations.running import starting
+
+    return starting(settings, command)
 
 
 def _unset(options: Sequence[Option]) -> argparse.Namespace:
@@ -201,7 +174,9 @@ def _whole_number(option: str, text: str | None) -> int | None:
     return None if text is None else int(text)
 
 
-def _selection(cls: type[Task], params: dict[str, str], chosen: argparse.Namespace) -> Selection:
+def _selection(cls: type[Task], params: dict[str, str], chosen: argparse.Namespace) -> "Selection":
+    from tidewheel.operations.selection import Selection
+
     date = chosen.date
     parameter = cls.task_signature().parameters.get("date")
     if parameter is not None and "date" in params and hasattr(parameter, "shift"):

@@ -4,17 +4,18 @@ import argparse
 import os
 from contextlib import redirect_stderr, redirect_stdout, suppress
 from io import StringIO
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from argcomplete.completers import ChoicesCompleter, SuppressCompleter
 from argcomplete.finders import CompletionFinder
 from argcomplete.shell_integration import shellcode
 
-from tidewheel._core.settings import load_settings
-from tidewheel.cli import COMMANDS, load_command
-from tidewheel.cli.arguments import Command, Invocation, options_of
+from tidewheel.cli.commands import COMMANDS, Command
 from tidewheel.errors import UsageError
-from tidewheel.operations.project.catalog import ClassEntry, catalog
+
+if TYPE_CHECKING:
+    from tidewheel.cli.arguments import Invocation
+    from tidewheel.operations.project.names import Names
 
 _SHELLS = ("bash", "zsh", "fish")
 _DAYS = ("today", "yesterday")
@@ -24,7 +25,7 @@ _VALUES = {
 }  # fmt: skip
 
 
-def _completion(invocation: Invocation) -> int:
+def do_completion(invocation: "Invocation") -> int:
     shell = invocation.options.shell
     if shell not in _SHELLS:
         raise UsageError(f"There is completion for bash, zsh and fish, not for '{shell}'.")
@@ -41,10 +42,12 @@ def answer_shell() -> None:
     parser = argparse.ArgumentParser(prog="tidewheel")
     parser.add_argument("--version", action="store_true", help="print the version")
     commands = parser.add_subparsers()
-    for name, (_, purpose) in COMMANDS.items():
-        inner = commands.add_parser(name, help=purpose, conflict_handler="resolve", allow_abbrev=False)
+    for name, command in COMMANDS.items():
+        inner = commands.add_parser(
+            name, help=command.purpose, conflict_handler="resolve", allow_abbrev=False
+        )
         if words[:1] == [name]:
-            _add_arguments(inner, load_command(name), words[1:])
+            _add_arguments(inner, command, words[1:])
     CompletionFinder()(parser, always_complete_options=False, default_completer=SuppressCompleter())
 
 
@@ -54,27 +57,28 @@ def _add_arguments(parser: argparse.ArgumentParser, command: Command, words: lis
         values = _VALUES.get(name.lstrip("-"), ())
         action.completer = ChoicesCompleter(values)
 
-    for option in options_of(command):
+    for option in command.all_options():
         add(f"--{option.name}", option.help, action="store" if option.value else "store_true")
     if command.argument:
         add(command.argument, "")
     if command.task != "none":
-        entries = _project_tasks(words)
+        families = _project_names(words)
         task: Any = parser.add_argument("task", nargs="?")
-        task.completer = lambda **_: {entry.family: entry.doc.partition("\n")[0] for entry in entries}
-        for parameter in (p for entry in entries if entry.family in words for p in entry.parameters):
-            add(f"--{parameter.name.replace('_', '-')}", parameter.description, nargs="?")
+        task.completer = lambda **_: {family: names.purpose for family, names in families.items()}
+        for named in (names for family, names in families.items() if family in words):
+            for name, description in named.parameters.items():
+                add(f"--{name.replace('_', '-')}", description, nargs="?")
 
 
-def _project_tasks(words: list[str]) -> list[ClassEntry]:
+def _project_names(words: list[str]) -> "dict[str, Names]":
     """Nothing that a project prints or raises may disturb the line being typed."""
+    from tidewheel._core.settings import load_settings
+    from tidewheel.operations.project.names import project_names
+
     finder = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
     finder.add_argument("--module", nargs="?")
     with suppress(Exception, SystemExit), redirect_stdout(StringIO()), redirect_stderr(StringIO()):
         settings = load_settings().replace(module=finder.parse_known_args(words)[0].module)
         os.chdir(settings.root)
-        return catalog(settings).entries
-    return []
-
-
-COMPLETION = Command(_completion, task="none", argument="shell", imports=False)
+        return project_names(settings)
+    return {}

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from tidewheel.cli.arguments import Command, Invocation, Option
+from tidewheel.cli.arguments import Invocation
 from tidewheel.cli.output import timestamp
 from tidewheel.errors import UsageError
 from tidewheel.operations.diffs import summarise
@@ -21,7 +21,7 @@ _BASES = {
 }
 
 
-def _diff(invocation: Invocation) -> int:
+def do_diff(invocation: Invocation) -> int:
     options = invocation.options
     if options.version and options.run:
         raise UsageError("Give --version or --run, not both.")
@@ -75,13 +75,3 @@ def _other_versions(found: Sequence[Change]) -> Iterator[str]:
     yield from lines[:_MOST_NAMED]
     if len(lines) > _MOST_NAMED:
         yield f"... and {len(lines) - _MOST_NAMED} more, which --json lists."
-
-
-DIFF = Command(
-    _diff,
-    (
-        Option("run", "what this run changed, in the task or in all", "RUN"),
-        Option("version", "compare with this version, not the latest", "NAME"),
-    ),
-    task="optional",
-)

@@ -15,9 +15,9 @@ from tidewheel._core.redaction import redact
 from tidewheel._core.settings import SETTING_NAMES, Settings, load_settings
 from tidewheel._core.tracebacks import describe, is_users
 from tidewheel._io.screen import show
-from tidewheel.cli.arguments import Command, Invocation, parser_for
+from tidewheel.cli.arguments import parser_for
+from tidewheel.cli.commands import COMMANDS
 from tidewheel.cli.luigi_takeover import Takeover
-from tidewheel.cli.running import EXECUTION
 from tidewheel.errors import TidewheelError, UsageError
 from tidewheel.operations.project.imports import watch_imports
 from tidewheel.operations.running import starting
@@ -45,13 +45,14 @@ def _arguments_taken_over(words: Sequence[str], line: str, is_quiet: bool) -> _A
     return arguments
 
 
-def execute_program(words: Sequence[str], purpose: str) -> int:
+def execute_program(words: Sequence[str]) -> int:
     """Our options come first. All that follows the program's name is the program's."""
-    takes_value = {f"--{option.name}" for option in EXECUTION if option.value}
+    command = COMMANDS["exec"]
+    takes_value = {f"--{option.name}" for option in command.options if option.value}
     start = 0
     while start < len(words) and words[start].startswith("-") and words[start] != "-m":
         start += 2 if words[start] in takes_value else 1
-    parser = parser_for("exec", purpose, EXECUTION)
+    parser = parser_for("exec", command.purpose, command.options)
     parser.usage = _USAGE
     options = parser.parse_args(words[:start])
     if options.help:
@@ -132,11 +133,3 @@ def _script_path(name: str) -> str:
     if not (start.startswith(b"#!") and b"python" in start) or os.path.basename(command).startswith("python"):
         raise UsageError(f"{name} is not a Python script. Give the script itself: {_USAGE}")
     return command
-
-
-def _exec(invocation: Invocation) -> int:
-    return execute_program([invocation.options.script], "")
-
-
-EXEC = Command(_exec, EXECUTION, task="none", argument="script", imports=False)
-"""For completion and the list of options. The command line goes straight to `execute_program`."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from tidewheel._core.redaction import redact_urls
 from tidewheel._core.state_place import LEDGER_FILE
-from tidewheel.cli.arguments import Command, Invocation, Option
+from tidewheel.cli.arguments import Invocation
 from tidewheel.cli.graph_formats import FORMATS
 from tidewheel.cli.output import printable
 from tidewheel.errors import UsageError, suggest
@@ -36,7 +36,7 @@ def _nature(entry: ClassEntry) -> str:
     return " ".join(filter(None, (entry.grain, entry.kind if entry.kind != "task" else None))) or "-"
 
 
-def _ls(invocation: Invocation) -> int:
+def do_ls(invocation: Invocation) -> int:
     os.chdir(invocation.settings.root)
     entries, failures = catalog(invocation.settings)
     rows = [
@@ -89,7 +89,7 @@ def _project_info(invocation: Invocation) -> int:
     return 0
 
 
-def _info(invocation: Invocation) -> int:
+def do_info(invocation: Invocation) -> int:
     selection, settings = invocation.selection, invocation.settings
     if selection is None:
         return _project_info(invocation)
@@ -180,7 +180,7 @@ def _task_rows(relatives: Sequence[Relative]) -> list[tuple[str, ...]]:
     return rows
 
 
-def _graph(invocation: Invocation) -> int:
+def do_graph(invocation: Invocation) -> int:
     selection, settings, options = invocation.selection, invocation.settings, invocation.options
     name, depth = options.format or "tree", invocation.whole_number("depth")
     if name not in FORMATS:
@@ -219,16 +219,3 @@ def _tops(links: Links) -> list[str]:
             tops.append(key)
             reached.update(links.distances([key]))
     return tops
-
-
-LS = Command(_ls, task="none", imports=False)
-INFO = Command(_info, task="optional")
-GRAPH = Command(
-    _graph,
-    (
-        Option("format", "tree (the default), dot or mermaid", "FORMAT"),
-        Option("classes", "a node for each class, not each task; so it is when no period is chosen"),
-        Option("depth", "stop this many steps behind the task", "N"),
-    ),
-    task="optional",
-)

@@ -7,13 +7,13 @@ from tidewheel._core.checks import PASSED
 from tidewheel._core.redaction import TAGGED
 from tidewheel._core.settings import read_seconds
 from tidewheel._core.tracebacks import headline
-from tidewheel.cli.arguments import Command, Invocation, Option
+from tidewheel.cli.arguments import Invocation
+from tidewheel.cli.commands import HISTORY_LIMIT
 from tidewheel.cli.output import duration, timestamp
 from tidewheel.errors import TidewheelError, UsageError
 from tidewheel.operations import history
 from tidewheel.operations.history import PastAttempt, PastRun
 
-_DEFAULT_LIMIT = 50
 _RECENT_RUNS = 10
 _MOST_LINES_A_RUN = 20
 _NOT_RUNS = ("accepted", "retired", "cleaned", "restored")
@@ -44,12 +44,12 @@ def _attempts(
     return [attempt for attempt in found if masked.items() <= attempt.ref.params.items()][: limit or None]
 
 
-def _history(invocation: Invocation) -> int:
+def do_history(invocation: Invocation) -> int:
     options, settings = invocation.options, invocation.settings
     since = _read_since(options.since) if options.since else None
     limit = invocation.whole_number("limit")
     if limit is None and not (since or options.run):
-        limit = _DEFAULT_LIMIT
+        limit = HISTORY_LIMIT
     found = _attempts(invocation, options.run, since, limit + 1 if limit else None)
     attempts = found[: limit or None]
     names = {attempt.run for attempt in attempts} | ({options.run} if options.run else set())
@@ -119,7 +119,7 @@ def _group_line(group: list[PastAttempt]) -> str:
     return f"  {first.outcome:<12}{timestamp(first.started)[-8:]} {duration(total):>8}  {what}"
 
 
-def _logs(invocation: Invocation) -> int:
+def do_logs(invocation: Invocation) -> int:
     name = invocation.options.attempt
     run = name.rpartition(".")[0] if name else None
     found = _attempts(invocation, run, None, None if name else 1000)
@@ -145,15 +145,3 @@ def _logs(invocation: Invocation) -> int:
     invocation.output.say("\n".join(part for part in parts if part))
     invocation.output.report({**history.attempt_as_json(attempt), "log": log})
     return 0
-
-
-HISTORY = Command(
-    _history,
-    (
-        Option("since", "only what began since then, as in 24h, yesterday or 2026-11-03", "WHEN"),
-        Option("run", "only this run", "RUN"),
-        Option("limit", f"at most this many attempts (default: {_DEFAULT_LIMIT}; 0 for all)", "N"),
-    ),
-    task="optional",
-)
-LOGS = Command(_logs, (Option("attempt", "which attempt; by default the latest", "NAME"),), task="optional")

@@ -3,21 +3,22 @@
 import sys
 from collections.abc import Sequence
 from contextlib import chdir, suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tidewheel._core.luigi_config import equivalent_settings
 from tidewheel._core.settings import load_settings, use_settings
-from tidewheel.cli.arguments import Invocation, Option, options_of, parse
+from tidewheel.cli.arguments import Invocation, parse
+from tidewheel.cli.commands import COMMANDS, Option
 from tidewheel.cli.output import Output
-from tidewheel.cli.running import RUN, run_tasks
 from tidewheel.configuration import get_config
 from tidewheel.errors import GraphError, TidewheelError, UsageError
 from tidewheel.operations.project.imports import import_modules
-from tidewheel.operations.reports import State
-from tidewheel.operations.result import RunResult
 from tidewheel.parameter.base import ParameterException
 from tidewheel.task import Task
 from tidewheel.task_register import Register
+
+if TYPE_CHECKING:
+    from tidewheel.operations.result import RunResult
 
 # Luigi's flags by section. One that ends in "=" takes a value.
 _LUIGI_FLAGS = {
@@ -49,22 +50,22 @@ class Run:
         self._cls = cls
         self._retcodes: dict[str, int] = {}
         self._luigi_options = _luigi_options_in(words)
-        self._command = RUN._replace(options=(*RUN.options, *self._luigi_options))
+        run = COMMANDS["run"]
+        self._command = run._replace(options=(*run.options, *self._luigi_options))
+        self._command.prepare(self._words)
 
-    def result(self) -> RunResult:
+    def result(self) -> "RunResult":
         words = self._words if self._cls else self._with_task_first()
-        with parse(
-            "run", "bring tasks up to date", self._command, words, self._output, self._cls
-        ) as invocation:
+        with parse(self._command, words, self._output, self._cls) as invocation:
+            from tidewheel.cli.running import run_tasks
+
             self._take_luigi_flags(invocation)
             self._retcodes = _read_retcodes()
             return run_tasks(_without_empty_values(invocation))
 
     def tried_line(self) -> str:
         """The command as the history would have it, after all that can be checked without running."""
-        with parse(
-            "run", "", self._command, self._with_task_first(), self._output, is_trial=True
-        ) as invocation:
+        with parse(self._command, self._with_task_first(), self._output, is_trial=True) as invocation:
             _without_empty_values(invocation).tasks()
             return invocation.line
 
@@ -79,12 +80,12 @@ class Run:
 
     def _with_task_first(self) -> list[str]:
         """Luigi takes the task's name anywhere, also after flags that only the task's module can explain."""
-        takes_value = {f"--{option.name}": option.value for option in options_of(self._command)}
+        takes_value = {f"--{option.name}": option.value for option in self._command.all_options()}
         words, rest = self._words, []
         for n, word in enumerate(words):
             if word.partition("=")[0] not in takes_value and not (n and takes_value.get(words[n - 1])):
                 rest.append(n)
-        if not rest or not words[rest[0]].startswith("--"):
+        if all(words[n] == "--help" for n in rest) or not words[rest[0]].startswith("--"):
             return words
         settings = load_settings()
         for n, word in enumerate(words):
@@ -158,8 +159,10 @@ def _read_retcodes() -> dict[str, int]:
     return {name: code for name, code in codes.items() if code is not None}
 
 
-def _status_by_retcodes(result: RunResult, retcodes: dict[str, int]) -> int:
+def _status_by_retcodes(result: "RunResult", retcodes: dict[str, int]) -> int:
     """Luigi's rule: the largest code that applies. What the section leaves out keeps our status, not 0."""
+    from tidewheel.operations.reports import State
+
     if result or (State.GAP in result.findings.lost_requests and not result.exit_status):
         return 0
     causes = {

@@ -5,7 +5,8 @@ import re
 from collections.abc import Sequence
 
 from tidewheel._core.settings import load_settings, read_flag
-from tidewheel.cli.arguments import MODULE, Command, Option, options_of, parser_for
+from tidewheel.cli.arguments import parser_for
+from tidewheel.cli.commands import MODULE, Command, Option
 from tidewheel.errors import UsageError
 from tidewheel.operations.project.imports import luiti_packages
 
@@ -18,7 +19,7 @@ _OF_CLEAN = [Option(name, "", "VALUE") for name in ("date-range", "dry", "dep", 
 def translate(words: Sequence[str], command: Command) -> list[str]:
     """The same command in our words. After a task's name these flags may be its parameters, and stay."""
     verb = words[0]
-    options = options_of(command)
+    options = command.all_options()
     known, rest = parser_for(verb, "", [*options, _FOLDER], lenient=True).parse_known_args(words[1:])
     rest = [word for word in rest if word not in {f"--{option.name}" for option in options}]
     ours = [_FOLDER, _PROJECT if verb == "new" else _TASK, *(_OF_CLEAN if verb == "clean" else ())]

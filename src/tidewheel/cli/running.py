@@ -2,26 +2,11 @@
 
 from typing import Any
 
-from tidewheel.cli.arguments import Command, Invocation, Option
+from tidewheel.cli.arguments import Invocation
 from tidewheel.cli.progress import progress_display
 from tidewheel.operations import running
 from tidewheel.operations.result import RunResult
 from tidewheel.operations.summary import because
-
-CHECK = Option(
-    "check", '"fresh" examines the whole graph; "exists" stops at complete tasks, as Luigi does', "HOW"
-)
-ALL = Option("all", "list fresh tasks too")
-EXECUTION = (
-    CHECK,
-    Option("workers", "how many tasks run at once, each in a process", "N"),
-    Option("threads", "how many thread and async tasks run at once", "N"),
-    Option("executor", "run the tasks on a cluster: dask://host:port or tls://host:port", "URL"),
-    Option("retry-count", "how many times a failed task is tried again", "N"),
-    Option("wait", "how long to wait for late external data, as in 2h", "DURATION"),
-    Option("fail-fast", "start nothing more after the first failure"),
-    Option("quiet", "print only failures, and the summary if something is wrong"),
-)
 
 
 def _choices(invocation: Invocation) -> dict[str, Any]:
@@ -44,7 +29,11 @@ def run_tasks(invocation: Invocation, redo: bool = False) -> RunResult:
     return result
 
 
-def _plan(invocation: Invocation, redo: bool = False) -> int:
+def do_run(invocation: Invocation) -> int:
+    return run_tasks(invocation).exit_status
+
+
+def do_plan(invocation: Invocation, redo: bool = False) -> int:
     result = running.plan(invocation.tasks(), invocation.settings, redo, **_choices(invocation))
     output = invocation.output
     if output.wants_json:
@@ -59,15 +48,7 @@ def _plan(invocation: Invocation, redo: bool = False) -> int:
     return result.exit_status
 
 
-def _rerun(invocation: Invocation) -> int:
+def do_rerun(invocation: Invocation) -> int:
     if invocation.options.plan:
-        return _plan(invocation, redo=True)
+        return do_plan(invocation, redo=True)
     return run_tasks(invocation, redo=True).exit_status
-
-
-RUN = Command(lambda invocation: run_tasks(invocation).exit_status, EXECUTION)
-PLAN = Command(_plan, (CHECK, ALL))
-WITH_MISSING = Option(
-    "with-missing", "first make whatever they need that is missing, even if that fetches it again"
-)
-RERUN = Command(_rerun, (*EXECUTION, WITH_MISSING, Option("plan", "only say what it would do"), ALL))

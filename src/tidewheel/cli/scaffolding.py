@@ -3,11 +3,11 @@
 import os
 import shlex
 
-from tidewheel.cli.arguments import Command, Invocation
+from tidewheel.cli.arguments import Invocation
 from tidewheel.operations.project.scaffold import generate_task, new_project
 
 
-def _new(invocation: Invocation) -> int:
+def do_new(invocation: Invocation) -> int:
     folder = invocation.options.name
     package, files = new_project(folder)
     invocation.output.say(
@@ -19,7 +19,7 @@ def _new(invocation: Invocation) -> int:
     return 0
 
 
-def _generate(invocation: Invocation) -> int:
+def do_generate(invocation: Invocation) -> int:
     here = os.getcwd()
     os.chdir(invocation.settings.root)
     made = generate_task(invocation.options.name, invocation.settings)
@@ -28,7 +28,3 @@ def _generate(invocation: Invocation) -> int:
     invocation.output.say(f"Wrote {made.family} in {path}.{advice}")
     invocation.output.report({"family": made.family, "module": made.module, "files": [path]})
     return 0
-
-
-NEW = Command(_new, task="none", argument="name", imports=False)
-GENERATE = Command(_generate, task="none", argument="name", imports=False)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from tidewheel import clock
 from tidewheel._core.tracebacks import describe
 from tidewheel._io.screen import show
-from tidewheel.cli.arguments import Command, Invocation, Option
+from tidewheel.cli.arguments import Invocation
 from tidewheel.cli.luigi_line import Run
 from tidewheel.cli.output import Output, printable, timestamp
 from tidewheel.configuration import get_config
@@ -73,7 +73,7 @@ def _stopping_at_signals(scheduler: Scheduler) -> Iterator[list[int]]:
             signal.signal(number, handler)
 
 
-def _schedule(invocation: Invocation) -> int:
+def do_schedule(invocation: Invocation) -> int:
     options = invocation.options
     if options.list and options.once:
         raise UsageError("--list starts nothing, so it does not go with --once.")
@@ -125,15 +125,3 @@ def _job_lines(job: JobOverview) -> Iterator[str]:
         yield f"  last: {shown(last.started)}, {last.result}" + (f" (run {last.run})" if last.run else "")
     if job.problem:
         yield "  problem: " + job.problem.replace("\n", "\n    ")
-
-
-SCHEDULE = Command(
-    _schedule,
-    (
-        Option("once", "start what has come due, wait for it, and exit with the worst status"),
-        Option("list", "only show each job's next times and last result, and what is wrong with it"),
-        Option("quiet", "print only what goes wrong"),
-    ),
-    task="none",
-    imports=False,
-)

@@ -3,27 +3,25 @@
 import os
 
 from tidewheel._core.settings import read_seconds
-from tidewheel.cli.arguments import Command, Invocation, Option
+from tidewheel.cli.arguments import Invocation
+from tidewheel.cli.commands import PATIENCE, PORT
 from tidewheel.errors import UsageError, import_extra
 
-_PORT = 8082
-_PATIENCE = "2m"
 
-
-def _serve(invocation: Invocation) -> int:
+def do_serve(invocation: Invocation) -> int:
     options, output = invocation.options, invocation.output
     port = invocation.whole_number("port")
     if port is not None and port > 65535:
         raise UsageError(f"--port needs a number up to 65535, not {port}.")
     try:
-        patience = read_seconds(options.timeout or _PATIENCE)
+        patience = read_seconds(options.timeout or PATIENCE)
     except ValueError as error:
         raise UsageError(f"--timeout {options.timeout}: {error}.") from None
     for module in ("starlette", "uvicorn", "jinja2", "fast_sugiyama"):
         import_extra(module, "web")
     from tidewheel.web.server import Server
 
-    server = Server(options.host or "127.0.0.1", _PORT if port is None else port)
+    server = Server(options.host or "127.0.0.1", PORT if port is None else port)
     if options.schedule:
         from tidewheel.cli.schedule import scheduler_for
 
@@ -33,20 +31,3 @@ def _serve(invocation: Invocation) -> int:
     output.hand_over("\n".join(lines), {"url": server.url})
     server.serve(os.getcwd(), options.module, patience)
     return 0
-
-
-SERVE = Command(
-    _serve,
-    (
-        Option("port", f"the port to listen on (default: {_PORT}; 0 for any that is free)", "P"),
-        Option(
-            "host", "the address to listen on (default: 127.0.0.1); beyond loopback all need a token", "HOST"
-        ),
-        Option(
-            "timeout", f"how long the project's code may take over a page (default: {_PATIENCE})", "DURATION"
-        ),
-        Option("schedule", "also run the scheduler, as tidewheel schedule does"),
-    ),
-    task="none",
-    imports=False,
-)

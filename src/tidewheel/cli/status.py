@@ -6,11 +6,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tidewheel import clock
-from tidewheel.cli.arguments import Command, Invocation, Option
+from tidewheel.cli.arguments import Invocation
 from tidewheel.cli.calendar import MARKS, calendar_lines, legend
 from tidewheel.cli.late import report_late
 from tidewheel.cli.output import printable
-from tidewheel.cli.running import CHECK
 from tidewheel.errors import UsageError
 from tidewheel.kinds.time.calendar import date_parameter_name, task_grain, task_zone
 from tidewheel.operations.advice import command_for
@@ -25,7 +24,7 @@ _MOST_CAUSES_SHOWN = 5
 _DONE_WITHOUT_PERIOD_SHOWN = 10
 
 
-def _status(invocation: Invocation) -> int:
+def do_status(invocation: Invocation) -> int:
     selection, settings = invocation.selection, invocation.settings
     failures: dict[str, str] = {}
     if selection:
@@ -212,15 +211,3 @@ def _show(text: str) -> None:
     styled.highlight_regex(r"(?m)^broken\b", "bold red")
     styled.highlight_regex(r"(?m)^\S.*(?=\n  .* \| )", "bold")
     Console(soft_wrap=True).print(styled)
-
-
-STATUS = Command(
-    _status,
-    (
-        CHECK,
-        Option("all", "give the reason for every period that is not done"),
-        Option("late", "only the periods that are past their class's due; exits 3 if there are any"),
-    ),
-    task="optional",
-    has_periods_without_task=True,
-)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from tidewheel.cli.arguments import Command, Invocation, Option
+from tidewheel.cli.arguments import Invocation
 from tidewheel.cli.progress import progress_display
 from tidewheel.operations import diffs
 from tidewheel.operations.summary import because, counted
@@ -16,7 +16,7 @@ _NO_FILE = re.compile("FileNotFoundError|No such file|No files found")
 _PARAMETERS = re.compile(r"(?<=\w)\(\w+=[^()]*\)")
 
 
-def _try(invocation: Invocation) -> int:
+def do_try(invocation: Invocation) -> int:
     options = invocation.options
     against = options.against and os.path.join(invocation.folder, os.path.expanduser(options.against))
     with progress_display(quiet=bool(options.quiet)) as listener:
@@ -100,14 +100,3 @@ def _as_json(one: Tried, found: Mapping[str, diffs.Diff]) -> dict[str, Any]:
         "error": task.error if one.state == FAILED else None,
         **({"diff": found[task.key].as_json()} if task.key in found else {}),
     }
-
-
-TRY = Command(
-    _try,
-    (
-        Option("against", "take production's data and ledger from this checkout", "DIR"),
-        Option("workers", "how many tasks run at once, each in a process", "N"),
-        Option("threads", "how many thread and async tasks run at once", "N"),
-        Option("quiet", "print no progress"),
-    ),
-)
