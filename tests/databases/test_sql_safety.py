@@ -217,3 +217,40 @@ def test_an_empty_csv_among_others_takes_no_rows_away(shop, project):
     project.write("export.csv", "")
     assert "export.csv is empty" in shop.cli("run", status=1).text
     assert shop.items() == ["jam", "oil", "tea"]
+
+
+SHOPS = """
+class Load(tw.CopyToTable, tw.TaskDay):
+    shop = tw.Parameter()
+    url, table = "sqlite:///warehouse/shop.db", "prices"
+    columns = [("day", "DATE"), ("item", "TEXT")]
+    partition = property(lambda self: PARTITION)
+
+    def rows(self):
+        return [(self.date_str, self.shop)]
+"""
+
+
+@only("sqlite")
+@pytest.mark.parametrize(
+    ("partition", "second", "is_held"),
+    [
+        ("{'day': self.date_str}", "2026-11-03 south", True),
+        ("{'item': self.shop}", "2026-11-04 north", True),
+        ("{'item': self.shop}); replaces_earlier = (True", "2026-11-04 north", False),
+        ("{}", "2026-11-04 north", False),
+        ("{}", "2026-11-02 north", True),
+        ("{}", "2026-11-04 south", True),
+    ],
+)
+def test_a_task_does_not_replace_the_rows_of_another(project, db, partition, second, is_held):
+    project.env["TIDEWHEEL_NOW"] = "2026-12-01T00:00Z"
+    project.pipeline(SHOPS.replace("PARTITION", partition))
+    assert project.cli("run", *DAY, "--shop", "north").status == 0
+    day, shop = second.split()
+    outcome = project.cli("run", "Load", "--date", day, "--shop", shop)
+    if is_held:
+        assert "which has the same partition" in outcome.text
+        assert db.lines() == ["2026-11-03 north"]
+        assert project.cli("rerun", "Load", "--date", day, "--shop", shop).status == 0
+    assert db.lines() == [second]

@@ -1,7 +1,6 @@
 """`CopyToTable`: a task that loads rows into an SQL table, together with its marker."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from datetime import date
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -14,20 +13,6 @@ if TYPE_CHECKING:
     from sqlalchemy import Connection
 
     from tidewheel.stores.sql.targets import SQLTarget
-
-_NOT_IN_PARTITION = (
-    *(
-        "url",
-        "connection_string",
-        "host",
-        "port",
-        "database",
-        "user",
-        "password",
-        "table",
-    ),  # choose the table
-    *("root_dir", "date_range"),
-)
 
 
 class CopyToTable(Task):
@@ -48,6 +33,8 @@ class CopyToTable(Task):
     count_rows: bool = True
     keep_old_rows: bool = True
     """Whether the rows that a load replaces go to the trash."""
+    replaces_earlier: bool = False
+    """Whether a load may replace what the class loaded into the same partition for an earlier date."""
     marker_table: str | None = None
     null_values: Collection[Any] = (None,)
     column_separator: str = "\t"
@@ -111,6 +98,7 @@ class CopyToTable(Task):
             repeatable=self.repeatable,
             count_rows=self.count_rows,
             keep_old_rows=self.keep_old_rows,
+            replaces_earlier=self.replaces_earlier,
             marker_table=self.marker_table,
         )
 
@@ -123,10 +111,8 @@ class CopyToTable(Task):
         names = list(declared_columns(self.columns))
         zone = self.period.zone if hasattr(self, "grain") else project_zone()  # type: ignore[attr-defined]
         target.database.ensure_table(target.table, self.create_table)
-        only_files = all(
-            getattr(getattr(self, name), "__func__", None) is getattr(CopyToTable, name)
-            for name in ("rows", "post_copy")
-        )
+        only_files = not self._overrides("rows", "post_copy")
+        has_hooks = self._overrides("init_copy", "post_copy")
         _ = self._column_names  # now, since SQLite may lock a second connection out during the load
         rows_before = 0
 
@@ -135,12 +121,19 @@ class CopyToTable(Task):
             rows_before = target.size(connection)
             self.init_copy(connection)
 
-        with target.transaction(prepare, only_files=only_files) as connection:
+        with target.transaction(
+            prepare, only_files=only_files, only_checked_rows=not has_hooks
+        ) as connection:
             load = TableLoad(connection, target, names, self.null_values, zone)
             load.write(self.rows(), self.chunk_size)
             if load.count < rows_before and target.size(connection) < rows_before:
                 self._refuse_blank_input(target, any_format=not load.count)
             self.post_copy(connection)
+
+    def _overrides(self, *names: str) -> bool:
+        return any(
+            getattr(getattr(self, name), "__func__", None) is not getattr(CopyToTable, name) for name in names
+        )
 
     def _refuse_blank_input(self, target: "SQLTarget", any_format: bool) -> None:
         """A header or `[]` says that there are no rows. An empty file is as likely to have lost them."""
@@ -193,15 +186,17 @@ class CopyToTable(Task):
 
     def _values_by_name(self, names: Sequence[str]) -> dict[str, Any]:
         """A column takes the parameter of its name, else the task's date, else the attribute."""
+        from tidewheel.stores.sql.authors import NOT_IN_PARTITION, is_date
+
         parameters = dict(self.param_kwargs)
         if hasattr(self, "grain"):  # a time task
             parameters["date_value"] = self.period  # type: ignore[attr-defined]
         left_out = [
             name
             for name, parameter in self.get_params()
-            if parameter.significant and name not in (*names, *_NOT_IN_PARTITION)
+            if parameter.significant and name not in (*names, *NOT_IN_PARTITION)
         ]
-        dates = [name for name in left_out if _is_date(parameters[name])]
+        dates = [name for name in left_out if is_date(parameters[name])]
         values = {}
         for name in sorted(names, key=lambda name: hasattr(self, name)):
             if name in parameters:
@@ -223,10 +218,6 @@ class CopyToTable(Task):
                 "partition, or make `partition` a property that returns a dict of columns and values."
             )
         return {name: values[name] for name in names}
-
-
-def _is_date(value: Any) -> bool:
-    return isinstance(getattr(value, "date_a", value), date)
 
 
 def _value(declared: Any) -> Any:

@@ -13,9 +13,11 @@ from xxhash import xxh3_64_hexdigest, xxh3_128_hexdigest
 
 from tidewheel.configuration import get_config
 from tidewheel.stores.sql import postgres
+from tidewheel.stores.sql.authors import Author
 from tidewheel.stores.sql.database import POSTGRES, Database
 from tidewheel.stores.sql.markers import MarkerTable
 from tidewheel.stores.sql.partition import Partition
+from tidewheel.stores.sql.rows import PartitionRows
 from tidewheel.stores.sql.side_table import SideTable
 from tidewheel.stores.sql.tally import Tally
 from tidewheel.target import Target
@@ -32,12 +34,21 @@ class Marking(NamedTuple):
     """Empty if no load has left one, as Luigi's and version 0.1's do not."""
 
 
+class Load(NamedTuple):
+    update_id: str
+    author: Author | None
+    tally: Tally
+
+
 class MarkedRows(Target):
     database: Database
     table: str
     update_id: str
     partition: Partition | None
+    repeatable: bool
+    keep_old_rows: bool
     marker_table: str | None = None
+    author: Author | None = None
 
     def _marker_table_name(self) -> str:
         config = get_config()
@@ -75,6 +86,13 @@ class MarkedRows(Target):
 
     # Reading
 
+    def _rows(self, connection: "sa.Connection") -> PartitionRows:
+        return PartitionRows(connection, self.partition or Partition(self.database.kind, self.table, {}))
+
+    def has_rows(self, connection: "sa.Connection") -> bool:
+        """In the partition, or else in the table."""
+        return self._rows(connection).exist()
+
     @classmethod
     def _markings(cls, connection: "sa.Connection", targets: Sequence[Self]) -> list[Marking | None]:
         """Of targets that share their table of markers."""
@@ -98,13 +116,17 @@ class MarkedRows(Target):
     def marked_at(self, connection: "sa.Connection", update_id: str | None = None) -> str | None:
         return self._markers().times(connection, [(update_id or self.update_id, self.table)])[0]
 
-    def receipt(self, connection: "sa.Connection") -> Tally | None:
-        """That of the partition's last load, by whichever task, unless one that left none has come since."""
+    def last_load(self, connection: "sa.Connection") -> Load | None:
+        """Of the partition, by whichever task, unless one that left no receipt has come since."""
         for text in self._receipts().read(connection, [self._place()]).values():
-            update_id, time, tally = json.loads(text)
+            update_id, time, tally, *author = json.loads(text)
             if self.marked_at(connection, update_id) in (None, time):
-                return Tally.from_json(tally)
+                return Load(update_id, Author(*author) if author else None, Tally.from_json(tally))
         return None
+
+    def receipt(self, connection: "sa.Connection") -> Tally | None:
+        load = self.last_load(connection)
+        return load.tally if load else None
 
     # Writing
 
@@ -130,6 +152,11 @@ class MarkedRows(Target):
         self._stamps().write(connection, self._place(), sealed)
 
     def write_receipt(self, connection: "sa.Connection", tally: Tally | None) -> None:
-        receipt = tally and [self.update_id, self.marked_at(connection), tally.as_json()]
+        receipt = tally and [
+            self.update_id,
+            self.marked_at(connection),
+            tally.as_json(),
+            *(self.author or ()),
+        ]
         text = json.dumps(receipt, separators=(",", ":")) if receipt else None
         self._receipts().write(connection, self._place(), text)

@@ -22,6 +22,7 @@ else:
 
 POSTGRES, MYSQL, SQLITE = "postgres", "mysql", "sqlite"
 CONNECT_SECONDS = 10
+_ASIDE_LOCK_SECONDS = 30
 _SQLITE_LOCK_SECONDS = 600  # its loads take turns
 # Until a load outgrows these pages of memory, it does not lock readers out.
 _SQLITE_UNSPILLED_PAGES = 2048
@@ -202,6 +203,15 @@ class Database:
             yield connection
             ensure_may_publish()
             connection.commit()
+
+    @contextmanager
+    def aside(self) -> Iterator["sa.Connection"]:
+        """A second connection to a server during a load. It must not wait for ever for the load's own locks."""
+        with self.connect() as connection:
+            connection.detach()
+            limit = "lock_wait_timeout = {}" if self.kind == MYSQL else "lock_timeout = '{}s'"
+            connection.exec_driver_sql(f"SET SESSION {limit.format(_ASIDE_LOCK_SECONDS)}")
+            yield connection
 
     def expect_users_code(self, connection: "sa.Connection", expected: bool) -> None:
         if self.kind == SQLITE:

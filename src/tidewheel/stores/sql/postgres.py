@@ -20,11 +20,36 @@ _WITHOUT_IDENTITY = """
             AND to_regclass(format('%I.%I', schemaname, tablename)) IN (c.oid, to_regclass(:table))
         )
 """
+_GROWTH = """
+    WITH RECURSIVE family (id) AS (
+        SELECT CAST(to_regclass(:table) AS oid) UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = id
+    )
+    SELECT sum(pg_stat_get_xact_tuples_inserted(id) - pg_stat_get_xact_tuples_deleted(id))
+    FROM family JOIN pg_class ON oid = id
+    HAVING bool_and(relkind IN ('r', 'p')) AND CAST(current_setting('track_counts') AS boolean)
+"""
+# A row that can be seen though its transaction is under way is our own. xmin lacks the upper 32 bits.
+_IS_OWN_ROW = """
+    CASE WHEN age(xmin) <= 0 AND age(xmin) > -100000000 THEN
+        txid_status(txid_current() + ((CAST(CAST(xmin AS text) AS bigint) - txid_current()) & 4294967295))
+        = 'in progress'
+    END
+"""
 
 
 def ask(connection: "sa.Connection", query: str, table: str) -> Any:
     """The answer to a query in which `:table` is the table's quoted name."""
     return connection.execute(sa.text(query), {"table": spelled(connection, table) % ()})
+
+
+def growth(connection: "sa.Connection", table: str) -> int | None:
+    """Inserts less deletes, as this session counts them. None if it does not, as for a view."""
+    count = ask(connection, _GROWTH, table).scalar()
+    return None if count is None else int(count)
+
+
+def written_by_this_transaction() -> "sa.ColumnElement[bool]":
+    return sa.literal_column(f"({_IS_OWN_ROW})", sa.Boolean)
 
 
 def has_publications(connection: "sa.Connection") -> bool:

@@ -62,6 +62,14 @@ class PartitionRows:
         query = self.select().with_only_columns(sa.func.count())
         return int(self.connection.scalar(query) or 0) if self.columns else 0
 
+    def count_outside(self, *conditions: "sa.ColumnElement[bool]") -> int:
+        """The table's other rows, or those of them that meet the conditions."""
+        if not self.columns:
+            return 0
+        whole = sa.select(sa.func.count()).select_from(table_clause(self.table)).where(*conditions)
+        both = whole.scalar_subquery() - whole.where(self.where).scalar_subquery()  # in one snapshot
+        return int(self.connection.scalar(sa.select(both)) or 0)
+
     def delete(self) -> int:
         if not self.exist():  # without an index, MySQL would wait for the rows of every other load under way
             return 0

@@ -1,20 +1,20 @@
 """Targets that stand for rows in an SQL table, through a marker that commits with them."""
 
-import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any, Self
 
-from tidewheel.errors import TidewheelError, UsageError
-from tidewheel.running import current_attempt, untrusted
-from tidewheel.stores.before_commit import check_before_commit, has_checks
-from tidewheel.stores.owning_task import resolve_update_id
+from tidewheel.errors import UsageError
+from tidewheel.stores.owning_task import owning_task, resolve_update_id
 from tidewheel.stores.sql import trash
-from tidewheel.stores.sql.bookkeeping import MarkedRows, Marking
+from tidewheel.stores.sql.authors import author_of
+from tidewheel.stores.sql.bookkeeping import Load, MarkedRows, Marking
 from tidewheel.stores.sql.database import MYSQL, SQLITE, Database, database_at, has_table
 from tidewheel.stores.sql.partition import Partition, count_rows
+from tidewheel.stores.sql.replacement import RepeatedLoadError as RepeatedLoadError
+from tidewheel.stores.sql.replacement import Replacement
 from tidewheel.stores.sql.rows import PartitionRows
 from tidewheel.target import MARKER
 
@@ -24,16 +24,13 @@ else:
     from tidewheel.stores.sql.database import sa
 
 
-class RepeatedLoadError(TidewheelError):
-    """A load would add its rows a second time."""
-
-
 class SQLTarget(MarkedRows):
     """Exists once a task's rows are in `table`.
 
     `partition` says which rows are the task's, so that writing again replaces them and the old ones go to
     the trash, unless `keep_old_rows` is false. Without one it cannot be removed, and a second write is
     refused unless `repeatable`. `count_rows=False` stops watching the size of the partition.
+    `replaces_earlier` lets a task replace the rows that its class loaded into the partition for an earlier date.
     """
 
     def __init__(
@@ -46,6 +43,7 @@ class SQLTarget(MarkedRows):
         repeatable: bool = False,
         count_rows: bool = True,
         keep_old_rows: bool = True,
+        replaces_earlier: bool = False,
         marker_table: str | None = None,
     ) -> None:
         self.database = database_at(url)
@@ -60,6 +58,9 @@ class SQLTarget(MarkedRows):
         self.repeatable = repeatable
         self.count_rows = count_rows
         self.keep_old_rows = keep_old_rows
+        self.replaces_earlier = replaces_earlier or partition == {}
+        if partition is not None:
+            self.author = author_of(update_id if hasattr(update_id, "task_id") else owning_task())
         self.marker_table = marker_table or self.marker_table
 
     def __repr__(self) -> str:
@@ -121,31 +122,40 @@ class SQLTarget(MarkedRows):
         with self.database.connect() as connection:
             return question(connection)
 
-    def _rows(self, connection: "sa.Connection") -> PartitionRows:
-        return PartitionRows(connection, self.partition or Partition(self.database.kind, self.table, {}))
-
-    def has_rows(self, connection: "sa.Connection") -> bool:
-        """In the partition, or else in the table."""
-        return self._rows(connection).exist()
-
     def size(self, connection: "sa.Connection") -> int:
         """The partition's rows. A table without one may be huge, so it counts as one row or none."""
         return self._rows(connection).count() if self.partition else int(self.has_rows(connection))
 
     def foreign_content(self, written: str | None) -> str | None:
-        count = self.partition and self._ask(lambda connection: self._foreign_rows(connection, written))
-        return trash.counted_rows(count or 0)
+        found: str | None = self.partition and self._ask(lambda link: self._foreign_rows(link, written))
+        return found
 
-    def _foreign_rows(self, connection: "sa.Connection", written: str | None) -> int:
+    def _foreign_rows(self, connection: "sa.Connection", written: str | None) -> str | None:
         rows = self._rows(connection)
         if not rows.exist():
-            return 0
-        if receipt := self.receipt(connection):
-            return rows.beyond(receipt)
+            return None
+        if (load := self.last_load(connection)) is None:
+            return trash.counted_rows(self._rows_beyond_record(rows, written))
+        if self._may_replace(load):
+            return trash.counted_rows(rows.beyond(load.tally))
+        return f"{trash.counted_rows(rows.count())} of {load.update_id}, which has the same partition,"
+
+    def _may_replace(self, load: Load) -> bool:
+        if load.update_id == self.update_id:
+            return True
+        if self.author and load.author:
+            return self.author.may_replace(load.author, self.replaces_earlier)
+        return self.replaces_earlier
+
+    def _rows_beyond_record(self, rows: PartitionRows, written: str | None) -> int:
+        """Without a receipt. The record may be another task's, if this one has no marker."""
+        is_marked = self.marked_at(rows.connection)
+        if not (is_marked or self.replaces_earlier):
+            return rows.count()
         written = (written or "").partition(" #")[0]
         if counted := re.fullmatch(rf"{MARKER}(\d+) rows", written):
             return max(rows.count() - int(counted[1]), 0)
-        return 0 if written == MARKER or self.marked_at(connection) else rows.count()
+        return 0 if written == MARKER or is_marked else rows.count()
 
     # The trash
 
@@ -206,71 +216,20 @@ class SQLTarget(MarkedRows):
             self.mark(writer)
             self.write_stamp(writer)
 
-    @contextmanager
     def transaction(
-        self, prepare: Callable[["sa.Connection"], object] | None = None, *, only_files: bool = False
-    ) -> Iterator["sa.Connection"]:
+        self,
+        prepare: Callable[["sa.Connection"], object] | None = None,
+        *,
+        only_files: bool = False,
+        only_checked_rows: bool = False,
+    ) -> AbstractContextManager["sa.Connection"]:
         """A connection whose work commits together with the marker, and in place of the partition's rows.
 
         `prepare` is called in the transaction before anything else. `only_files` promises that the work
-        reads the database through no other connection, which lets SQLite do with less memory.
+        reads the database through no other connection, which lets SQLite do with less memory. `only_checked_rows`
+        promises that it runs none of the user's SQL, so that nothing needs watching.
         """
-        markers = self._markers()
-        self.ensure_bookkeeping()
-        if self.partition:
-            self.allow_deletes()
-        with self.database.transaction() as connection:
-            self.database.require_rollback(connection, self.table)
-            replaceable = self._replaceable_rows(connection)
-            self.database.expect_users_code(connection, not only_files or has_checks())
-            if prepare:
-                next(untrusted(map(prepare, [connection])))
-            marking, receipt = self.marking(connection), self.partition and self.receipt(connection)
-            was_loaded = markers.refresh(connection, self.update_id, self.table)
-            if self.partition:
-                if self._rows(connection).delete() > replaceable:
-                    raise self._unkept_rows()
-            elif was_loaded and not self.repeatable and self.has_rows(connection):
-                raise RepeatedLoadError(
-                    f"{self.update_id} is already loaded into '{self.table}' in {self.database}, and loading "
-                    "it again would duplicate its rows. Nothing was changed. Declare which rows are its own "
-                    '(partition = "day"), or set repeatable = True if it deletes them itself. '
-                    "To keep the table as it is, run `tidewheel accept` on the task."
-                )
-            yield connection
-            # A new marker comes last: MySQL commits at any TRUNCATE or CREATE of the user's.
-            if not was_loaded and not markers.add(connection, self.update_id, self.table):
-                raise RepeatedLoadError(
-                    f"{self.update_id} was marked as loaded into '{self.table}' while this load ran, "
-                    "by another run or by touch(). This load was undone."
-                )
-            stamp = None
-            if self.partition:
-                self.write_receipt(connection, tally := self._rows(connection).tally())
-                stamp = marking.stamp if marking and tally == receipt else None  # the same rows again
-            self.write_stamp(connection, stamp or None)
-            check_before_commit(self, self.database, connection, "self.output().connect()")
-
-    def _replaceable_rows(self, connection: "sa.Connection") -> float:
-        """How many may be deleted. The run copied the partition before the task began, which may be long ago."""
-        if not (self.partition and self.keep_old_rows and current_attempt()):
-            return math.inf
-        rows = self._rows(connection)
-        count = rows.count()
-        if not count or ((receipt := self.receipt(connection)) and not rows.beyond(receipt)):
-            return count
-        if trash.is_kept(rows, self.partition):
-            return count
-        raise self._unkept_rows(trash.why_not_keepable(rows, self.database.kind))
-
-    def _unkept_rows(self, why: str | None = None) -> trash.KeptRowsError:
-        why = why or (
-            "they were written while the task ran. If the target is the task's output, `tidewheel rerun` "
-            "keeps them and loads it; or set keep_old_rows = False to replace rows for good"
-        )
-        return trash.KeptRowsError(
-            f"Nothing was changed in {self.address()}, some of whose rows are not in the trash: {why}."
-        )
+        return Replacement(self).transaction(prepare, only_files, has_users_sql=not only_checked_rows)
 
 
 class _ServerTarget(SQLTarget):
