@@ -85,7 +85,7 @@ def is_credential(name: str, value: str) -> bool:
     if value.lower() in _NO_VALUE or value.startswith(MASK):
         return False
     kind = _kind_of(name)
-    return kind == "certain" or (kind == "likely" and len(value) >= 8 and _looks_made_up(value))
+    return kind == "certain" or (kind == "likely" and len(value) >= 8 and looks_made_up(value))
 
 
 @lru_cache(maxsize=1024)
@@ -111,7 +111,7 @@ def _kind_of(name: str) -> str:
     return "cookie" if last == "cookie" else ""
 
 
-def _looks_made_up(value: str) -> bool:
+def looks_made_up(value: str) -> bool:
     """Not a word, a number, a date, a path, a sentence or a public address on a blockchain."""
     if value.isalpha():
         return len(value) >= 14 or not (value.islower() or value.istitle() or value.isupper())
@@ -155,9 +155,9 @@ def _in_query(text: str, at: int, name: str, kind: str, pattern: str) -> Span | 
     if value.lower() in _NO_VALUE or _pattern(_PLACEHOLDER).match(value):
         return None
     if name.lower() in ("key", "appid", "code"):
-        is_found = len(value) >= (24 if name.lower() == "code" else 8) and _looks_made_up(value)
+        is_found = len(value) >= (24 if name.lower() == "code" else 8) and looks_made_up(value)
     elif kind == "in query" and name.lower().endswith("key"):
-        is_found = len(value) >= 16 and _looks_made_up(value) and "." not in value
+        is_found = len(value) >= 16 and looks_made_up(value) and "." not in value
     else:
         is_found = kind == "certain" or (bool(kind) and len(value) >= 6 and not value.startswith("0x"))
     return (at, at + len(value)) if is_found else None
@@ -184,10 +184,10 @@ def _bare_value(text: str, at: int, name: str, kind: str, sign: str, lead: str) 
         line = text[max(0, at - 200) : at + 200]
         if text[at - 2] == "=" and text[at - 3] != " " and "=" in value.rstrip("="):
             return None  # it is empty, and this is the next setting
-        if not (_pattern(r"\b(?:host|dbname|user) ?=").search(line) or _looks_made_up(bare)):
+        if not (_pattern(r"\b(?:host|dbname|user) ?=").search(line) or looks_made_up(bare)):
             return None
     is_sentence = sign == ":" and name.isalpha() and not lead.endswith(("'", '"'))
-    if is_sentence and not (text[at - 1] == " " and _looks_made_up(bare.rstrip(".")) and len(bare) >= 6):
+    if is_sentence and not (text[at - 1] == " " and looks_made_up(bare.rstrip(".")) and len(bare) >= 6):
         return None
     return _judged(text, at, at + len(bare), name, kind)
 
@@ -209,7 +209,7 @@ def _matched(pattern: str, text: str, at: int) -> str:
 def _tokens_as_users(text: str) -> Iterator[Span]:
     for match in _pattern(r"""(https?|wss?|redis|rediss|nats)://([^/\s:@"']+)(:[^/\s@]*)?@""").finditer(text):
         user, password = match[2], match[3]
-        if len(user) >= (20 if password else 12) and "%40" not in user and _looks_made_up(user):
+        if len(user) >= (20 if password else 12) and "%40" not in user and looks_made_up(user):
             yield match.span(2)
 
 
@@ -220,7 +220,7 @@ def _in_known_places(text: str, lowered: str) -> Iterator[Span]:
     if "bearer " not in lowered and "basic " not in lowered:
         return
     for match in _pattern(r"(?i)\b(?:bearer|(basic)) ([\w.~+/-]{8,}=*)").finditer(text):
-        if _is_login(match[2]) if match[1] else _looks_made_up(match[2].rstrip(".")):
+        if _is_login(match[2]) if match[1] else looks_made_up(match[2].rstrip(".")):
             yield match.span(2)
 
 

@@ -11,6 +11,7 @@ from tidewheel._core import former_names
 from tidewheel._core.credentials import MASK as MASK
 from tidewheel._core.credentials import Span, find_credentials, is_credential
 from tidewheel._core.encodings import Encodings
+from tidewheel._core.environment_secrets import environment_spans
 
 TAGGED = f"{MASK}~"
 TAG = r"\*\*\*~[0-9a-f]{12}"
@@ -73,6 +74,13 @@ def known_secrets() -> list[str]:
 
 
 def redact(text: str) -> str:
+    text = redact_plainly(text)
+    spans = _secret_spans(text) + environment_spans(text)
+    return _replaced(text, spans, lambda _: MASK) if spans else text
+
+
+def redact_parameter(text: str) -> str:
+    """For a value that a task is made again from, which must be the same in every environment."""
     text = redact_plainly(text)
     spans = _secret_spans(text)
     return _replaced(text, spans, lambda _: MASK) if spans else text

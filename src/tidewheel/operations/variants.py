@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from tidewheel._core.redaction import MASK, TAGGED, redact
+from tidewheel._core.redaction import MASK, TAGGED, redact_parameter
 from tidewheel._core.signature import public_text
 from tidewheel._core.task_periods import parameter_grain
 from tidewheel.configuration import ABSENT
@@ -84,7 +84,9 @@ def values_of(cls: type[Task], name: str, window: Window, ledger: Ledger) -> set
     parameter = cls.task_signature().parameters[name]
     default = parameter.fallback(cls.get_task_family(), name)
     return (
-        found if default is ABSENT or default is None else {*found, redact(public_text(parameter, default))}
+        found
+        if default is ABSENT or default is None
+        else {*found, redact_parameter(public_text(parameter, default))}
     )
 
 
@@ -175,7 +177,7 @@ def _value_again(cls: type[Task], name: str, text: str) -> Any:
     if MASK not in text.replace(TAGGED, ""):
         return parameter.read(text, family, name)
     value = parameter.fallback(family, name)
-    if value is ABSENT or redact(public_text(parameter, value)) != text:
+    if value is ABSENT or redact_parameter(public_text(parameter, value)) != text:
         raise UsageError(f"The password in {text} is not stored. Give the value with {_flags([name])}.")
     return value
 

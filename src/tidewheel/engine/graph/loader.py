@@ -7,7 +7,7 @@ from importlib import import_module
 
 from xxhash import xxh3_64_hexdigest
 
-from tidewheel._core.redaction import MASK, TAGGED, known_secrets, redact
+from tidewheel._core.redaction import MASK, TAGGED, known_secrets, redact, redact_parameter
 from tidewheel._core.renames import current_name
 from tidewheel._core.signature import identity_text, public_text
 from tidewheel._core.structure import flatten
@@ -41,7 +41,7 @@ def reference_to(task: Task) -> TaskRef:
 
 def _stored_text(text: str) -> str:
     """A value that merely equals a short secret, as a user name may, is in the task's id anyway."""
-    return text if not _SECRETS or text in _SECRETS else redact(text)
+    return text if not _SECRETS or text in _SECRETS else redact_parameter(text)
 
 
 def label_of(task: Task) -> str:
