@@ -109,11 +109,48 @@ def test_csv_rows_and_columns():
 
 
 def test_formulas_are_disarmed_and_numbers_are_not():
-    formulas = ["=1+1", "+1+1", "-1+1", "@SUM(A1)", "\t=1", "\r=1", "  =1", "\uff1d1"]
+    formulas = ["=1+1", "+1+1", "-1+1", "@SUM(A1)", "\t=1", "\r=1", "  =1", "\uff1d1", "+A1", "-(2*B$3)"]
+    formulas += [
+        "-2+3+cmd|' /C calc'!A0",
+        '+HYPERLINK ("x")',
+        "@'file:///a'#$b.A1",
+        "-[a.xls]b!c",
+        "+f\uff081)",
+    ]
     numbers = [-3, -0.5, -1e-9, Decimal("-2.50"), "-7.25"]
     saved("").write_csv([[cell] for cell in formulas + numbers], ["=head"])
     expected = ["'" + cell for cell in ["=head", *formulas]] + [str(number) for number in numbers]
     assert [cell for [cell] in spreadsheet_cells()] == expected
+
+
+def test_text_that_only_begins_like_a_formula_is_written_as_it_is():
+    texts = [
+        "+49 30 1234567",
+        "+1 (555) 123-4567",
+        "+4930123456",
+        "+49 30 123456 ext. 7",
+        "@anna",
+        "@anna thanks!",
+    ]
+    texts += [
+        "-",
+        "--",
+        "- milk",
+        "-20% off",
+        "+5%",
+        "-.5",
+        "--verbose",
+        "-12.5,-45.2",
+        "\tnote",
+        "a;@b;+4930123456",
+    ]
+    (target := saved("")).write_csv([[text] for text in texts], ["text"])
+    assert [cell for [cell] in spreadsheet_cells()[1:]] == texts
+    assert [row["text"] for row in target.read_csv()] == texts
+
+
+def test_apostrophes_that_earlier_versions_wrote_are_still_taken_away():
+    assert [row["a"] for row in saved("a\n'+49 30\n'@anna\n''-x\n").read_csv()] == ["+49 30", "@anna", "'-x"]
 
 
 def test_any_text_comes_back_and_is_never_a_formula():
@@ -130,8 +167,8 @@ def test_any_text_comes_back_and_is_never_a_formula():
         target.write_csv(rows)
         assert target.read_csv() == rows
         for row in spreadsheet_cells():
-            assert all(re.fullmatch("-1+", cell) or not re.match(r"\s*[-=+@]", cell) for cell in row)
-        assert not re.search(r';"*[-=+@]', Path("file").read_bytes().decode())
+            assert not any(re.match(r"\s*(=|[-+@].*\||[-+]1+[-+=]1+$)", cell) for cell in row)
+        assert not re.search(r';"*(=|[-+@]+"|[-+@][a1]*\|)', Path("file").read_bytes().decode())
 
 
 @pytest.mark.parametrize(

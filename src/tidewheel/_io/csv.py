@@ -10,7 +10,7 @@ from itertools import accumulate, chain, repeat
 from operator import itemgetter
 from typing import IO, NamedTuple
 
-from tidewheel._io.csv_writing import unguarded
+from tidewheel._io.csv_formulas import unguarded
 
 _SEPARATORS = ",;\t|"
 _BLOCK = 1 << 16
@@ -42,10 +42,14 @@ class CsvRows:
     """A file's rows, header and all, less the blank ones. `file` is text with its line ends untranslated.
 
     `usual` is the separator that the file's name promises. It wins wherever the file leaves a doubt.
+    `blank` is the empty text to give for a cell with nothing in it, not even quotes.
     """
 
-    def __init__(self, file: IO[str], delimiter: str | None = None, usual: str = ",") -> None:
+    def __init__(
+        self, file: IO[str], delimiter: str | None = None, usual: str = ",", blank: str = ""
+    ) -> None:
         self._file = file
+        self._blank = blank
         self.leaves_unsplit: Callable[[str], object] | None = None
         self._pending = self._read(_BLOCK).removeprefix("\ufeff")
         self._line = 1
@@ -105,6 +109,8 @@ class CsvRows:
         cells = list(map(str.strip, self.delimiter.join(lines).split(self.delimiter)))
         if len(widths) > 1 or ('"' in bare and not bare.count('"') == cells.count('"') == len(quoted)):
             return None
+        if type(self._blank) is not str and not all(cells):
+            cells = [cell or self._blank for cell in cells]
         if quoted:
             take = map(str.replace, quoted, repeat('""'), repeat('"')).__next__
             cells = [take() if cell == '"' else cell for cell in cells]
@@ -133,14 +139,14 @@ class CsvRows:
                         raise self._unclosed()
                     return Batch(lines, rows), text[start:]
                 quoted = found[1]
-                value = found[2].strip() if quoted is None else quoted.replace('""', '"')
+                value = (found[2].strip() or self._blank) if quoted is None else quoted.replace('""', '"')
                 cells.append(unguarded(value) if "'" in value else value)
                 position, more = found.end(), bool(found[3])
             written = text[start:position]
             # A row of empty cells is a blank line, unless marked as `write_csv` marks it.
             if any(cells) or written.rstrip(self.delimiter + "\r\n") == '""':
                 lines.append(self._line)
-                rows.append(tuple(cells))
+                rows.append(tuple(cells) if any(cells) else (self._blank,) * len(cells))
             self._line += _line_ends(written)
         return Batch(lines, rows), ""
 

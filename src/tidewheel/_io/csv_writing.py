@@ -9,14 +9,9 @@ from numbers import Number
 from types import NoneType
 from typing import Any
 
+from tidewheel._io.csv_formulas import INNER_START, guarded
 from tidewheel._io.tables import is_gap
 
-# Where a formula could begin: at a cell's start, or after the ";" that many locales split at.
-# Apostrophes that are there already count too, so that reading can always take exactly one away.
-_FORMULA = r"(?='*(?:[\t\r\n]|[\s\x00-\x1f\ufeff]*[-=+@\uff1d\uff0b\uff0d\uff20]))"
-_INNER_FORMULA = r"(?='*\"*[-=+@])"
-_TO_GUARD = re.compile(rf"\A{_FORMULA}|(?<=;){_INNER_FORMULA}")
-_GUARD = re.compile(rf"\A'{_FORMULA}|(?<=;)'{_INNER_FORMULA}")
 _NEGATIVE = re.compile(r"-[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
 _SPECIAL = '",;|\t\r\n'
 _HAS_SPECIAL = re.compile(f"[{_SPECIAL}]")
@@ -25,14 +20,9 @@ _NEEDS_QUOTES = re.compile(rf"[{_SPECIAL}]|\A[\s\ufeff]|\Asep=\Z|\s\Z", re.IGNOR
 _ODD_START = re.compile(r"\0(?:[\s\x01-\x1f\ufeff'=+@\uff1d\uff0b\uff0d\uff20]|(?i:sep=))")
 _MINUS_FIRST = re.compile(rf"\0-(?!{_NEGATIVE.pattern[1:]}\0)")
 _HARMLESS = (string.ascii_letters + string.digits + "\0-.:/_").encode()
-_AFTER_SEMICOLON = re.compile(f";{_INNER_FORMULA}")
+_AFTER_SEMICOLON = re.compile(f";{INNER_START}")
 _GAPS_AS_PRINTED = frozenset({"nan", "NaT", "<NA>"})
 _IMMUTABLE = frozenset([str, int, float, bool, NoneType, Decimal, date, datetime])
-
-
-def unguarded(cell: str) -> str:
-    """The cell without the apostrophes that writing put before formulas."""
-    return _GUARD.sub("", cell) if cell[0] == "'" or ";'" in cell else cell
 
 
 def frozen(cells: Iterable[object]) -> tuple[object, ...]:
@@ -80,5 +70,5 @@ def _format_cell(value: object, text: str) -> str:
     if may_be_formula and not (
         _NEGATIVE.fullmatch(text) or (isinstance(value, Number) and text[-1:].isdigit())
     ):
-        text = _TO_GUARD.sub("'", text)
+        text = guarded(text)
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
