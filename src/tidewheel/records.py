@@ -142,7 +142,9 @@ def write_jsonl(target: "RecordFile", values: Iterable[Any]) -> None:
 
 
 @contextmanager
-def open_csv(file: "RecordFile", delimiter: str | None = None, name: str = "") -> Iterator["CsvRows"]:
+def open_csv(
+    file: "RecordFile", delimiter: str | None = None, name: str = "", blank: str = ""
+) -> Iterator["CsvRows"]:
     """One file's rows, with no header told apart. `name` is its directory's, if it is a part."""
     from tidewheel._io.csv import CsvRows
 
@@ -150,11 +152,11 @@ def open_csv(file: "RecordFile", delimiter: str | None = None, name: str = "") -
     with reading(file, "CSV") as stream:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(newline="")  # a line end within a cell is data
-        yield CsvRows(stream, delimiter, "\t" if is_tsv else ",")
+        yield CsvRows(stream, delimiter, "\t" if is_tsv else ",", blank)
 
 
 def csv_batches(
-    target: "RecordFile", delimiter: str | None = None
+    target: "RecordFile", delimiter: str | None = None, blank: str = ""
 ) -> Iterator[tuple["RecordFile", "CsvTable", Sequence[int], list[tuple[str, ...]]]]:
     """A few rows at a time, with their file, its table's names and dialect, and the numbers of their lines.
 
@@ -165,7 +167,7 @@ def csv_batches(
 
     before = None
     for part in parts_of(target):
-        with open_csv(part, delimiter, getattr(target, "path", "")) as rows:
+        with open_csv(part, delimiter, getattr(target, "path", ""), blank) as rows:
             table = CsvTable(rows, before)
             if table.header_line:
                 before = table

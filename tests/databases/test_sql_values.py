@@ -340,3 +340,26 @@ def test_an_error_names_the_file_row_and_column(db, tmp_path, price, problem):
         loader(db, input=lambda self: tw.LocalTarget("a.csv"))(MONDAY).run()
     assert "Row 2500 of" in str(caught.value) and "price" in str(caught.value)
     assert db.count() == 0
+
+
+@pytest.mark.parametrize("filler", [0, 9000])  # a long file goes to PostgreSQL as it is spelled
+@pytest.mark.parametrize("keep", [False, True])
+def test_an_empty_csv_cell_is_null_unless_it_is_quoted(db, tmp_path, filler, keep):
+    db.run("CREATE TABLE prices (n INTEGER, item TEXT, required TEXT NOT NULL)")
+    (tmp_path / "a.csv").write_text("n,item,required\n" + "0,filler,filler\n" * filler + '1,,\n2,"",""\n')
+    source = {"input": lambda self: tw.LocalTarget("a.csv"), "keep_empty_text": keep}
+    loader(db, columns=(), partition={}, **source)(MONDAY).run()
+    assert db.run("SELECT * FROM prices WHERE n > 0 ORDER BY n") == [
+        (1, "" if keep else None, ""),
+        (2, "", ""),
+    ]
+
+
+@only("sqlite")
+def test_a_gap_stays_one_through_write_csv_and_a_filter(db):
+    def rows(self):
+        return (row for row in tw.CopyToTable.rows(self) if row["item"].lower() != "jam")
+
+    tw.LocalTarget("a.csv").write_csv([[None, None], ["jam", 1], [None, 2]], ["item", "price"])
+    loader(db, input=lambda self: tw.LocalTarget("a.csv"), rows=rows)(MONDAY).run()
+    assert db.lines() == ["2026-11-02 None 2", "2026-11-02 None None"]

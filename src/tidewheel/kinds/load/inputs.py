@@ -12,7 +12,7 @@ from tidewheel._core.redaction import redact_urls
 from tidewheel._io.csv import CsvTable, Unsplit
 from tidewheel._io.parts import decompressing, folder_values, parts_of
 from tidewheel.stores.sql.batches import Batch, BatchedRows, Columns, Lines, Place, Records
-from tidewheel.stores.sql.cells import Cells
+from tidewheel.stores.sql.cells import BLANK, Cells
 from tidewheel.stores.sql.load import folded
 from tidewheel.stores.values import Text
 
@@ -75,7 +75,7 @@ class InputRows(BatchedRows):
         """Unlike a CSV file, it often has no header."""
         delimiter = None if self._separator == "\t" else self._separator
         for part in parts_of(source):
-            with records.open_csv(part, delimiter, _name(source)) as file:
+            with records.open_csv(part, delimiter, _name(source), BLANK) as file:
                 number = 1
                 for lines, rows in file:
                     if number == 1 and self._has_header(rows):
@@ -119,7 +119,7 @@ def _rows_of(batch: Batch) -> Iterable[Any]:
 
 def _csv(source: Any, delimiter: str | None) -> Iterator[Batch]:
     file, number = None, 1
-    for part, table, lines, rows in records.csv_batches(source, delimiter):
+    for part, table, lines, rows in records.csv_batches(source, delimiter, BLANK):
         if part is not file:
             file, number = part, 1
         place = Place(_name(part), number, lines)

@@ -37,6 +37,8 @@ class CopyToTable(Task):
     """Whether a load may replace what the class loaded into the same partition for an earlier date."""
     marker_table: str | None = None
     null_values: Collection[Any] = (None,)
+    keep_empty_text: bool = False
+    """Whether an empty CSV cell without quotes is empty text in a column of text, and not NULL."""
     column_separator: str = "\t"
     chunk_size: int = 5000
 
@@ -124,7 +126,7 @@ class CopyToTable(Task):
         with target.transaction(
             prepare, only_files=only_files, only_checked_rows=not has_hooks
         ) as connection:
-            load = TableLoad(connection, target, names, self.null_values, zone)
+            load = TableLoad(connection, target, names, self.null_values, zone, self.keep_empty_text)
             load.write(self.rows(), self.chunk_size)
             if load.count < rows_before and target.size(connection) < rows_before:
                 self._refuse_blank_input(target, any_format=not load.count)

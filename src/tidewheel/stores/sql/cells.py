@@ -29,6 +29,15 @@ _OFFSET = r"(?:Z|[-+](?:0\d|1[0-4]):[0-5]\d)"
 _ALIKE_IF_EQUAL = (str, int, bool, date)
 
 
+class Blank(str):
+    """A cell of a CSV file with nothing in it. To `rows()` it is empty text, and to a table NULL."""
+
+    __slots__ = ()
+
+
+BLANK = Blank()
+
+
 class BadCellError(Exception):
     def __init__(self, index: int, value: Any, wanted: str) -> None:
         self.index, self.value, self.wanted = index, value, wanted
@@ -66,6 +75,8 @@ class Cells:
         self.rule = rule
         self.key: tuple[Any, Any] | None = None
         """A value, and what to store in its place so that a partition finds it."""
+        self.keeps_blanks = False
+        """Whether a blank cell is empty text here."""
         self._kind = kind
         self._driver: Any = connection.connection.dbapi_connection
         self._null_values = tuple(value for value in null_values if value is not None)
@@ -87,6 +98,10 @@ class Cells:
         if self._null_values:
             cells = [None if self._is_null(cell) else cell for cell in cells]
         kinds = set(map(type, cells))
+        if Blank in kinds:
+            blank = None if self.rule.holds_text and not self.keeps_blanks else ""
+            cells = [blank if type(cell) is Blank else cell for cell in cells]
+            kinds = set(map(type, cells))
         has_gaps = NoneType in kinds
         kinds.discard(NoneType)
         only = kinds.pop() if len(kinds) == 1 else None

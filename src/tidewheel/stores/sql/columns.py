@@ -28,7 +28,7 @@ _TEXTS = (
 _POSTGRES_COLUMNS = """
     SELECT attname,
         CASE typtype WHEN 'd' THEN format_type(typbasetype, typtypmod) ELSE format_type(atttypid, atttypmod) END,
-        attgenerated <> '', atthasdef OR attidentity <> '' OR typdefault IS NOT NULL
+        attgenerated <> '', atthasdef OR attidentity <> '' OR typdefault IS NOT NULL, attnotnull OR typnotnull
     FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid
     WHERE attrelid = to_regclass(:table) AND attnum > 0 AND NOT attisdropped ORDER BY attnum
 """
@@ -40,6 +40,7 @@ class Column(NamedTuple):
     """As in CREATE TABLE."""
     is_generated: bool = False
     has_default: bool = False
+    is_required: bool = False
 
     @property
     def family(self) -> str:
@@ -52,27 +53,29 @@ def read_columns(connection: "sa.Connection", table: str) -> dict[str, Column]:
     rows: Any
     if connection.dialect.name == SQLITE:
         schema, name = split_table_name(table)
-        query = "SELECT name, type, hidden > 0, dflt_value IS NOT NULL FROM pragma_table_xinfo(?, ?)"
+        query = 'SELECT name, type, hidden > 0, dflt_value IS NOT NULL, "notnull" OR pk FROM pragma_table_xinfo(?, ?)'
         rows = connection.exec_driver_sql(query, (name, schema or "main"))
     elif connection.dialect.name == MYSQL:
         rows = _mysql_columns(connection, table) if has_table(connection, table) else ()
     else:
         rows = connection.execute(sa.text(_POSTGRES_COLUMNS), {"table": spelled(connection, table) % ()})
-    return {name: Column(name, kind, bool(made), bool(default)) for name, kind, made, default in rows}
+    return {name: Column(name, kind, *map(bool, flags)) for name, kind, *flags in rows}
 
 
-def _mysql_columns(connection: "sa.Connection", table: str) -> list[tuple[str, str, bool, bool]]:
+def _mysql_columns(connection: "sa.Connection", table: str) -> list[tuple[str, str, bool, bool, bool]]:
     # MariaDB's JSON is text with a check.
     definition = connection.exec_driver_sql(f"SHOW CREATE TABLE {spelled(connection, table)}").one()[1]
     columns = []
     for row in connection.exec_driver_sql(f"SHOW FULL COLUMNS FROM {spelled(connection, table)}"):
-        name, kind, collation, _, _, default, extra = row[:7]
+        name, kind, collation, nullable, _, default, extra = row[:7]
         if re.search(rf"json_valid\([`\"]{re.escape(name)}[`\"]\)", definition):
             kind = "json"
         elif collation:
             kind = f"{kind} COLLATE {collation}"
         is_generated = bool(re.search("(VIRTUAL|STORED) GENERATED", extra))
-        columns.append((name, kind, is_generated, default is not None or "auto_increment" in extra))
+        columns.append(
+            (name, kind, is_generated, default is not None or "auto_increment" in extra, nullable == "NO")
+        )
     return columns
 
 

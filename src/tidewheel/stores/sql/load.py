@@ -44,6 +44,7 @@ class TableLoad:
         columns: Sequence[str],
         null_values: Collection[Any],
         zone: tzinfo,
+        keep_empty_text: bool,
     ) -> None:
         self.count = 0
         self._connection = connection
@@ -65,6 +66,9 @@ class TableLoad:
         self._cells = {
             name: self._cells_for(name, zone, null_values) for name in chain(*self._by_folded.values())
         }
+        for name, cells in self._cells.items():
+            is_required = self._columns[name].is_required or self._defaults.get(name) is not None
+            cells.keeps_blanks = cells.rule.holds_text and (keep_empty_text or is_required)
         self._has_null_values = any(value is not None for value in null_values)
         self._header: tuple[str, ...] = ()
         self._filled: set[str] = set()
@@ -196,7 +200,7 @@ class TableLoad:
             cells = [self._converted(key, [self._defaults[key]], batch.place)[0] for key in added]
             quoted = ["" if cell is None else '"' + cell.replace('"', '""') + '"' for cell in cells]
             text = text.replace("\n", batch.delimiter.join(["", *quoted]) + "\n")
-        texts = tuple(name for name in self._header if self._cells[name].rule.holds_text)
+        texts = tuple(name for name in self._header if self._cells[name].keeps_blanks)
         return Chunk(
             batch.place, batch.size, (*self._header, *added), [[text]], CsvFormat(batch.delimiter, texts)
         )

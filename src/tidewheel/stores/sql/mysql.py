@@ -83,8 +83,8 @@ class WholeTransaction:
 
     def __init__(self, connection: "sa.Connection", database: Database) -> None:
         self._connection, self._database = connection, database
-        self._driver: Any = connection.connection.dbapi_connection
-        self._send = self._driver.query
+        driver: Any = connection.connection.dbapi_connection
+        self._driver, self._send = driver, driver.query
         self._error: Any = connection.dialect.loaded_dbapi.Error
         self._name: str | None = f"'tidewheel-{urandom(12).hex()}'"
         self._afterwards: list[str] = []

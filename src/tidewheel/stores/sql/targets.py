@@ -127,7 +127,9 @@ class SQLTarget(MarkedRows):
         return self._rows(connection).count() if self.partition else int(self.has_rows(connection))
 
     def foreign_content(self, written: str | None) -> str | None:
-        found: str | None = self.partition and self._ask(lambda link: self._foreign_rows(link, written))
+        if not self.partition:
+            return None
+        found: str | None = self._ask(lambda link: self._foreign_rows(link, written))
         return found
 
     def _foreign_rows(self, connection: "sa.Connection", written: str | None) -> str | None:
