@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 from tidewheel._core.credentials import Span, find_credentials, looks_made_up
 from tidewheel._core.encodings import Encodings
@@ -29,7 +30,7 @@ _COMMON = frozenset({"administrator", "elasticsearch", "mysecretpassword", "not-
 _SHORTEST, _SHORTEST_WORD, _SHORTEST_KEY = 6, 12, 16
 _TOO_LONG_FOR_CHANCE = 10
 
-_examined: dict[object, object] = {}
+_examined: dict[Any, Any] = {}
 _found: dict[str, Encodings] = {}
 
 
@@ -52,9 +53,9 @@ def environment_spans(text: str) -> list[Span]:
     return spans
 
 
-def _examine(present: dict[object, object]) -> None:
+def _examine(present: dict[Any, Any]) -> None:
     global _examined, _found
-    variables = {os.fsdecode(name).upper(): os.fsdecode(value) for name, value in present.items()}  # type: ignore[arg-type]
+    variables = {os.fsdecode(name).upper(): os.fsdecode(value) for name, value in present.items()}
     new = {secret: Encodings(secret) for secret in _secrets_in(variables) if secret not in _found}
     _found, _examined = _found | new, present
 
