@@ -5,6 +5,7 @@ import importlib
 import json
 import multiprocessing
 import os
+import pkgutil
 import signal
 import sys
 import tempfile
@@ -155,3 +156,8 @@ def die_before_statement(beginning):
 
     for kind in (SqliteLedger, PostgresLedger):
         kind.query = dying(kind.query)
+
+
+def die_before_call(owner, method):
+    """For `prepare`. `owner` is a class, as "module:Name"."""
+    setattr(pkgutil.resolve_name(owner), method, lambda *_: os.kill(os.getpid(), signal.SIGKILL))

@@ -13,6 +13,8 @@ from tidewheel._io.mounts import network_kind
 from tidewheel.running import NOTES_FOLDER, STATE_FOLDER
 
 LEDGER_FILE = "ledger.sqlite"
+LEDGER_NOTE = "ledger-place"
+HOME_FILE = "ledger-home"
 _READER = "tidewheel.engine.ledger.former"  # by name, since settings don't need the engine
 
 
@@ -50,7 +52,7 @@ class StatePlaces:
         old, new = usual.folder, os.path.abspath(os.path.join(self._root, os.path.expanduser(chosen)))
         if self._is_in_use(new) or not self._is_in_use(old) or (is_one_off and not self._knows_data(old)):
             return Place(new)
-        afresh = f"mkdir -p {_quote(new)} && touch {_quote(os.path.join(new, LEDGER_FILE))}"
+        afresh = f"mkdir -p {quote(new)} && touch {quote(os.path.join(new, LEDGER_FILE))}"
         return Place(
             new,
             f"state_dir is {new}, but the project's ledger and trash are in {old}. A new ledger would take stale "
@@ -72,7 +74,7 @@ class StatePlaces:
                 goal,
                 f"The ledger of the data in {self._data} was in {noted}, and is not there. If it was moved, set "
                 f"state_dir to that folder, or move it to {goal}. If it is lost, the outputs can be adopted as "
-                f"they are, stale or not, after:\n  rm {_quote(self._note)}",
+                f"they are, stale or not, after:\n  rm {quote(self._note)}",
             )
         if beside := self._in_checkout_beside():
             return Place(beside, remark=self._remark_on(beside))
@@ -135,7 +137,12 @@ class StatePlaces:
 
     def _is_in_use(self, folder: str) -> bool:
         """One that may not be entered is, so that the error is about that."""
-        for name in (LEDGER_FILE, *(("ledger-home", "logs", "runs", "trash") if self._ledger else ())):
+        for name in (
+            LEDGER_FILE,
+            LEDGER_NOTE,
+            HOME_FILE,
+            *(("logs", "runs", "trash") if self._ledger else ()),
+        ):
             try:
                 os.stat(os.path.join(folder, name))
             except OSError as error:
@@ -180,11 +187,11 @@ def _is_same(one: str, other: str) -> bool:
     return os.path.realpath(one) == os.path.realpath(other)
 
 
-def _quote(path: str) -> str:
+def quote(path: str) -> str:
     import shlex
 
     return shlex.quote(path)
 
 
 def _moving(old: str, new: str) -> str:
-    return f"mkdir -p {_quote(new)} && mv {_quote(old)}/* {_quote(new)}"
+    return f"mkdir -p {quote(new)} && mv {quote(old)}/* {quote(new)}"

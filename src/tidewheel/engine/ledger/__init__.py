@@ -1,10 +1,8 @@
 """The ledger: records, attempts, locks and the trash's index, in SQLite or PostgreSQL."""
 
-import os
-
 from tidewheel._core.settings import Settings
-from tidewheel._core.state_place import LEDGER_FILE
 from tidewheel.engine.ledger.base import Ledger
+from tidewheel.engine.ledger.whereabouts import Whereabouts
 from tidewheel.errors import UsageError
 
 __all__ = ["Ledger", "open_ledger"]
@@ -12,8 +10,6 @@ __all__ = ["Ledger", "open_ledger"]
 
 def open_ledger(settings: Settings, read_only: bool = False) -> Ledger:
     """With `read_only` nothing is created, and a project without a ledger gets an empty one."""
-    from tidewheel.engine.ledger.sqlite import SqliteLedger
-
     if refusal := settings.state.refusal:
         raise UsageError(refusal)
     if settings.ledger and "://" in settings.ledger:
@@ -22,12 +18,18 @@ def open_ledger(settings: Settings, read_only: bool = False) -> Ledger:
             raise UsageError(
                 f"ledger must be the path of a SQLite file or a postgresql:// URL, not {scheme}://."
             )
-        from tidewheel.engine.ledger.postgres.ledger import PostgresLedger
+        from tidewheel.engine.ledger.postgres.opening import open_on_server
 
-        ledger = PostgresLedger(settings.ledger, settings, read_only)
-        if ledger.exists:
-            return ledger
+        return open_on_server(settings.ledger, settings, read_only)
+    from tidewheel.engine.ledger.sqlite import SqliteLedger
+
+    whereabouts = Whereabouts(settings)
+    whereabouts.check_file(path := whereabouts.path_of(settings.ledger))
+    ledger = SqliteLedger(path, read_only)
+    try:
+        if not read_only:
+            whereabouts.note_file(settings.ledger)
+    except BaseException:
         ledger.close()
-        return SqliteLedger("", read_only=True)
-    path = os.path.join(settings.root, settings.ledger) if settings.ledger else None
-    return SqliteLedger(path or os.path.join(settings.state_dir, LEDGER_FILE), read_only)
+        raise
+    return ledger

@@ -1,10 +1,13 @@
 """The names in a ledger that `_core.former_names` and `_core.state_place` ask about."""
 
+import os
+
 from tidewheel._core.redaction import credentials_in
 from tidewheel._core.settings import Settings
+from tidewheel._core.state_place import LEDGER_NOTE
 from tidewheel.engine.ledger import open_ledger
 from tidewheel.engine.ledger.sqlite import SqliteLedger
-from tidewheel.errors import LedgerError
+from tidewheel.errors import TidewheelError
 
 _BEGINNING_WITH = "SELECT 1 FROM records WHERE task > ? AND task < ? AND family = ? LIMIT 1"
 
@@ -58,10 +61,12 @@ def names_in_ids(settings: Settings, family: str, *previous: str) -> frozenset[s
 def has_outputs_in(path: str, folder: str, in_doubt: bool) -> bool:
     """Of the ledger at `path`. `in_doubt` is the answer for one that cannot be read."""
     sql = "SELECT 1 FROM owners WHERE address = ? OR (address > ? AND address < ?) LIMIT 1"
+    if os.path.exists(os.path.join(os.path.dirname(path), LEDGER_NOTE)):  # the ledger is elsewhere
+        return in_doubt
     try:
         with SqliteLedger(path, read_only=True) as ledger:
             return bool(ledger.query(sql, [folder, f"{folder}/", f"{folder}0"]))
-    except LedgerError:
+    except TidewheelError:
         return in_doubt
 
 

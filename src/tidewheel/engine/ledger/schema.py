@@ -4,6 +4,10 @@ A change to them, or to `rows.py`, needs a new version.
 """
 
 VERSION = 2
+SEALED = 1_000_000
+"""The `user_version` of a SQLite file whose ledger has moved to PostgreSQL. Earlier releases refuse it as too new."""
+RECEIPTS = "moves"
+"""The topic of the memos that both ledgers have of such a move."""
 
 # {serial} is an increasing key that is never reused; {key} is text that sorts by code point;
 # {clustered} asks for a table stored in key order.

@@ -14,8 +14,8 @@ from tidewheel.engine.ledger import presence
 from tidewheel.engine.ledger.base import Row
 from tidewheel.engine.ledger.journal_files import JournalFiles
 from tidewheel.engine.ledger.masking import MaskingLedger
-from tidewheel.engine.ledger.schema import VERSION
-from tidewheel.errors import LedgerError
+from tidewheel.engine.ledger.schema import RECEIPTS, SEALED, VERSION
+from tidewheel.errors import LedgerError, UsageError
 
 _BUSY_SECONDS = 600
 _LARGEST_VERIFIED = 64 << 20  # checking takes about a second for this much
@@ -44,7 +44,7 @@ class SqliteLedger(MaskingLedger):
         folder = os.path.dirname(path)
         if read_only and _is_absent(path):
             return _open(":memory:")
-        _refuse_network_file_system(folder)
+        self._refuse_place(folder)
         # Asked first: SQLite would open it to read, and leave files beside it that lock its owner out.
         denial = self._denial()
         if denial and not (read_only and os.access(path, os.R_OK)):
@@ -62,6 +62,9 @@ class SqliteLedger(MaskingLedger):
         with suppress(FileExistsError):  # SQLite would keep the group from writing, whatever the umask
             os.close(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666))
         return _open(path)
+
+    def _refuse_place(self, folder: str) -> None:
+        _refuse_network_file_system(folder)
 
     def _denial(self, *further: str) -> str | None:
         folder = os.path.dirname(self.name)
@@ -82,12 +85,21 @@ class SqliteLedger(MaskingLedger):
                         self.query(statement)
                     self.query(f"PRAGMA user_version = {VERSION}")
         ((version,),) = self.query("PRAGMA user_version")
-        if version > VERSION:
+        if version == SEALED:
+            self._refuse_sealed()
+        elif version > VERSION:
             raise self.too_new(version)
         if self.version() < VERSION:
             self._upgrade(read_only)
         self.query("PRAGMA cache_size = -8000")
         self.query("PRAGMA fullfsync = ON")  # on macOS a plain fsync stops at the drive's cache
+
+    def _refuse_sealed(self) -> None:
+        ((name,),) = self.query("SELECT body FROM memos WHERE topic = ? LIMIT 1", [RECEIPTS])
+        raise UsageError(
+            f"The ledger {self.name} has moved to {self.decode(name)}, and what is left of it is out of date. "
+            "Set 'ledger' to that URL, best in tidewheel.toml."
+        )
 
     def _upgrade(self, read_only: bool) -> None:
         if read_only:  # a plan changes nothing, so it works on a copy

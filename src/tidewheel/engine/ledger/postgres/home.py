@@ -8,6 +8,8 @@ import os
 import socket
 from typing import NamedTuple
 
+from tidewheel._core.state_place import HOME_FILE
+
 
 class Home(NamedTuple):
     host: str
@@ -31,7 +33,7 @@ class Home(NamedTuple):
 def this_folder(state_dir: str, mark: bool = False) -> Home:
     """With `mark`, the folder is given a token if it has none."""
     place = Home(socket.gethostname(), os.path.abspath(state_dir))
-    path = os.path.join(state_dir, "ledger-home")
+    path = os.path.join(state_dir, HOME_FILE)
     if mark:
         os.makedirs(state_dir, exist_ok=True)
         with open(path, "a", encoding="ascii") as file:

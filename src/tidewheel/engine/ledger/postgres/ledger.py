@@ -69,34 +69,39 @@ class PostgresLedger(MaskingLedger):
         self._sent: list[tuple[str, Any, bool]] | None = None
         """What the transaction under way has written."""
         self._begun_on = 0
+        self.brief_patience = min(_FIRST_CONTACT_SECONDS, self._server.patience)
         try:
-            with self._access():
-                self.exists = self._link.persist(
-                    self._prepare, min(_FIRST_CONTACT_SECONDS, self._server.patience)
-                )
-            if self.exists:
-                if self.version() < VERSION:
-                    with self.transaction():
-                        self.refuse_older_runs()
-                        self.migrate()
-                self._find_home()
+            self.exists = self._link.persist(self._has_tables, self.brief_patience)
         except BaseException:
             self.close()
             raise
 
-    def _prepare(self) -> bool:
+    def make_ready(self) -> None:
+        """Create or migrate it, and find out whose it is."""
+        if not (self.exists or self._read_only):
+            with self._access():
+                self._link.persist(self._create, self.brief_patience)
+            self.exists = True
+        if self.exists:
+            if self.version() < VERSION:
+                with self.transaction():
+                    self.refuse_older_runs()
+                    self.migrate()
+            self._find_home()
+
+    def _has_tables(self) -> bool:
+        return bool(
+            self._link.execute("SELECT 1 FROM pg_tables WHERE schemaname = ? LIMIT 1", [self._server.schema])
+        )
+
+    def _create(self) -> None:
         execute, schema = self._link.execute, self._server.schema
-        tables = "SELECT 1 FROM pg_tables WHERE schemaname = ? LIMIT 1"
-        if (found := bool(execute(tables, [schema]))) or self._read_only:
-            return found
-        execute("BEGIN")
-        execute(f"SELECT pg_advisory_xact_lock({self._lock_key})")
-        if not execute(tables, [schema]):
+        execute(f"BEGIN; SELECT pg_advisory_xact_lock({self._lock_key})")
+        if not self._has_tables():
             if not execute("SELECT 1 FROM pg_namespace WHERE nspname = ?", [schema]):
                 execute(f'CREATE SCHEMA "{schema}"')
             execute(";".join([*self.table_statements(), _OWN_TABLES]))
         execute("COMMIT")
-        return True
 
     # Statements
 
@@ -274,6 +279,10 @@ class PostgresLedger(MaskingLedger):
                 run != dead[1] for dead in dead_sessions(self.query, self._runs)
             )
 
+    def other_runs(self) -> list[str]:
+        """Inside a transaction, before this one has entered."""
+        return [run for (run,) in self.query("SELECT run FROM sessions WHERE run IS NOT NULL")]
+
     def set_claim(self, run: str, claim: Claim | None) -> None:
         super().set_claim(run, claim)
         if self.is_home and (journal := self._own_journal(run)):
@@ -288,6 +297,12 @@ class PostgresLedger(MaskingLedger):
         if not self._journal.file(line):
             with self._access():
                 self._journal.send(line)
+
+    def add_journal(self, run: str, lines: Sequence[str]) -> None:
+        """Of a dead run."""
+        self.write_many(
+            "INSERT INTO journal VALUES (?,?,?,?)", [(run, n, 0, line) for n, line in enumerate(lines)]
+        )
 
     def read_journal(self, run: str) -> list[str]:
         if journal := self._own_journal(run):
@@ -324,19 +339,19 @@ class PostgresLedger(MaskingLedger):
         ):
             self.query("UPDATE home SET path = ?", [here.path])
         if not self.is_home and (settings.ledger_schema is None or settings.ledger_moved):
-            self._settle_here(
+            self.settle_here(
                 "If this is another project, give it a ledger_schema of its own. If it is the same project, and all "
                 f'its outputs are on servers, set ledger_schema = "{DEFAULT_SCHEMA}" to say so.'
             )
 
     def require_home(self) -> None:
         if not self.is_home:
-            self._settle_here(
+            self.settle_here(
                 "Local outputs can be built and trusted only there: share that folder between the hosts, or give "
                 "this one a ledger_schema of its own."
             )
 
-    def _settle_here(self, advice: str) -> None:
+    def settle_here(self, advice: str) -> None:
         """Make this folder the ledger's home, unless another is."""
         state_dir = self._settings.state_dir
 
