@@ -1,12 +1,14 @@
 """Runs and attempts a page at a time. A page costs the same however long the history is."""
 
+import json
 import re
 from collections.abc import Sequence
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from tidewheel.engine.ledger import history
 from tidewheel.engine.ledger.base import Ledger
 from tidewheel.engine.ledger.history import SELECT_ATTEMPTS, PastAttempt, PastRun, attempt_of
+from tidewheel.engine.ledger.rows import TaskRef
 
 _RUNS_OF_KIND = {
     "all": "1 = 1",
@@ -112,28 +114,45 @@ def last_successes(ledger: Ledger, keys: Sequence[str]) -> list[PastAttempt]:
 
 
 def runs(ledger: Ledger, kind: str, words: Sequence[str], size: int, before: int | None) -> Page[PastRun]:
-    """The runs of one of the `RUN_KINDS` that have all the words, in the command or in one task that they ran."""
-    tests, patterns = [_RUNS_OF_KIND[kind], "id < ?"], []
-    if words:
-        like = "LOWER({}) LIKE LOWER(?) ESCAPE '!'".format
-        in_command = " AND ".join([like("command")] * len(words))
-        in_task = " AND ".join([f"({like('command')} OR {like('family || params')})"] * len(words))
-        tests.append(
-            f"({in_command} OR EXISTS (SELECT 1 FROM attempts WHERE attempts.run = runs.run AND {in_task}))"
-        )
-        patterns = [*map(_pattern, words)]
-        patterns += [_pattern(text) for word in words for text in (word, word.replace("=", '":"', 1))]
+    """The runs of one of the `RUN_KINDS` that have all the words: in the command, with one task or with the error."""
+    like = "LOWER({}) LIKE LOWER(?) ESCAPE '!'".format
+
+    def with_words(text: str) -> str:
+        return " AND ".join([f"({like('command')} OR {like(text)})"] * len(words)) or "1 = 1"
+
+    patterns = [_pattern(text) for word in words for text in (word, word.replace("=", '":"', 1))]
+    values = [_pattern(text) for word in words for text in (word, json.dumps(word.rpartition("=")[2])[1:-1])]
+    in_task = (
+        f"EXISTS (SELECT 1 FROM attempts WHERE attempts.run = runs.run AND {with_words('family || params')})"
+    )
+    columns = (
+        "id, run, command, CASE WHEN ended IS NOT NULL THEN summary END AS summary, "
+        f"({with_words('command')} OR {in_task}) AS is_found, ({with_words('summary')}) AS may_be_found"
+    )
     step = _RUNS_AT_ONCE if kind == "troubled" else size + 1
-    columns = "id, run, CASE WHEN ended IS NOT NULL THEN summary END"
-    sql = f"SELECT {columns} FROM runs WHERE {' AND '.join(tests)} ORDER BY id DESC LIMIT {step}"
+    sql = (
+        f"SELECT id, run, command, summary, is_found FROM (SELECT {columns} FROM runs WHERE {_RUNS_OF_KIND[kind]} "
+        f"AND id < ?) AS judged WHERE is_found OR may_be_found ORDER BY id DESC LIMIT {step}"
+    )
     rows: list[tuple[int, str]] = []
-    while len(rows) <= size and (some := ledger.query(sql, [before or _BEYOND_ALL, *patterns])):
+    while len(rows) <= size and (some := ledger.query(sql, [*patterns * 2, *values, before or _BEYOND_ALL])):
         rows += [
-            (id, run) for id, run, summary in some if kind != "troubled" or _is_troubled(ledger, summary)
+            (id, run)
+            for id, run, command, summary, is_found in some
+            if (kind != "troubled" or _is_troubled(ledger, summary))
+            and (is_found or _tells_of(words, command, ledger.decode(summary or "{}")))
         ]
         before = some[-1][0]
     found = history.runs(ledger, names=[run for _, run in rows[:size]])
     return Page(found, rows[size - 1][0] if len(rows) > size else None)
+
+
+def _tells_of(words: Sequence[str], command: str, summary: dict[str, Any]) -> bool:
+    """Whether the words are in the run's error, or in a task that it left undone. SQL would match the keys too."""
+    texts = [summary.get("error", "")]
+    for group in summary.get("undone", ()):
+        texts += [f"{group['state']} {TaskRef(*ref)} {why}" for ref, why in group["tasks"]]
+    return any(all(word.lower() in f"{command} {text}".lower() for word in words) for text in texts)
 
 
 def _pattern(word: str) -> str:
