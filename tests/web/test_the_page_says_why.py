@@ -340,6 +340,15 @@ def test_any_of_many_shops_is_found_by_a_filter_a_word_or_a_near_value(shared, s
     assert command.endswith("...") and shlex.split(command)[2:4] == ["--shop", "New York"]
 
 
+def test_a_typed_range_is_kept_when_a_plan_is_widened_to_every_row(shops, url, page):
+    page.goto(f"{url}/plan/rerun/{STOCK}?p.shop=shop1&from=2026-11-08&to=2026-11-09")
+    page.get_by_label("From").fill("2026-11-09")
+    link(page, "For every row…").click()
+    expect(page.locator(".plan h2")).to_contain_text("35 tasks will run")
+    link(page, "Accept").click()
+    expect(page.locator(".plan h2")).to_contain_text("Would accept 34 tasks, and retire 1")
+
+
 @pytest.mark.parametrize("width", [380, 1280])
 def test_a_row_with_a_long_name_shows_its_value(shops, url, page, width):
     page.set_viewport_size({"width": width, "height": 700})
@@ -348,6 +357,12 @@ def test_a_row_with_a_long_name_shows_its_value(shops, url, page, width):
         value, label = page.locator(".line .values"), page.locator(".line[role=group] .label").bounding_box()
         assert value.evaluate("value => value.clientWidth > 0 && value.scrollWidth <= value.clientWidth")
         assert label["x"] <= value.bounding_box()["x"] < label["x"] + label["width"] - 50
+
+
+def test_on_a_phone_the_graph_opens_at_its_task(url, page):
+    page.set_viewport_size({"width": 380, "height": 700})
+    page.goto(f"{url}/graph/Total?p.date_value=2026-11-06")
+    expect(page.locator(".node.focus")).to_be_in_viewport(ratio=0.99)
 
 
 def test_the_graph_around_a_task_says_where_there_is_more(url, page):

@@ -16,6 +16,7 @@ def test_every_page_and_action_works_with_a_ledger_in_postgresql(project, serve,
     assert "Parse" in site.read("/graph/Fetch?p.date_value=2026-11-03")
     for kind in ("worked", "troubled"):
         assert links_of(site.get(f"/runs?kind={kind}&q=report+date-value"), "/runs/") == [run.url.path]
+    assert not links_of(site.get("/runs?q=counts"), "/runs/")  # a key of every summary
     assert links_of(site.get("/runs?q=fetch+2026-11-05"), "/runs/") == [run.url.path]
     assert "Time by class" in text_of(run) and "blocked 1 Report" in text_of(run)
 

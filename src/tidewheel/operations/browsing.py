@@ -2,8 +2,10 @@
 
 import io
 import os
+from collections.abc import Iterable
 from typing import NamedTuple
 
+from tidewheel import clock
 from tidewheel._core.redaction import redact
 from tidewheel._core.settings import Settings
 from tidewheel.engine.graph.loader import reference_to
@@ -14,6 +16,8 @@ from tidewheel.engine.ledger.rows import TaskRef
 from tidewheel.engine.worker.capture import log_path
 from tidewheel.kinds.time.calendar import date_parameter_name, task_period
 from tidewheel.operations.running import operating
+from tidewheel.operations.schedule.jobs import read_schedule
+from tidewheel.operations.schedule.overview import schedule_overview
 from tidewheel.task import Task
 
 __all__ = ["RUN_KINDS", "LogPiece", "Page", "RunDetail"]
@@ -22,6 +26,7 @@ _TIMED = 60
 """How many runs of a task, or of its periods, make its plot."""
 _SEARCHED = 1000
 _SLOWEST = 5
+_SCHEDULER_SLACK = 900  # it may itself be started by cron, every few minutes
 _FOLDED_BYTES = 8_000_000
 
 
@@ -76,6 +81,21 @@ def _undone(run: PastRun) -> list[Undone]:
         Undone(one["state"], one["count"], [(TaskRef(*ref), why) for ref, why in one["tasks"]], one["error"])
         for one in run.summary.get("undone", ())
     ]
+
+
+def first_periods(families: Iterable[str], settings: Settings) -> dict[str, float | None]:
+    with operating(settings, read_only=True) as ledger:
+        return {family: lookups.first_period(ledger, family) for family in families}
+
+
+def overdue_jobs(settings: Settings) -> dict[str, float | None]:
+    """The jobs that a scheduler would have started, and since when. That is None if no job has ever run."""
+    due = [job for job in schedule_overview(settings) if job.is_due]
+    jobs = read_schedule(settings).jobs
+    if len(due) == len(jobs) and not any(job.last for job in due):
+        return dict.fromkeys(jobs)
+    times = {job.name: jobs[job.name].cron.next_after(job.last.started) for job in due if job.last}
+    return {name: time for name, time in times.items() if time < clock.now() - _SCHEDULER_SLACK}
 
 
 def running_attempts(settings: Settings) -> list[PastAttempt]:

@@ -15,7 +15,7 @@ from tidewheel.kinds.time.calendar import task_period
 from tidewheel.operations.project.catalog import calendar_grain
 from tidewheel.operations.running import operating
 from tidewheel.operations.selection import Selection, rebuild_all
-from tidewheel.operations.variants import Window, variants_of
+from tidewheel.operations.variants import Window, significant_values, variants_of
 from tidewheel.periods import DAY, last_periods
 from tidewheel.task import Task
 
@@ -102,19 +102,29 @@ class LinkFinder:
             self.problems.setdefault(task.task_family, f"{label_of(task)}: {_in_a_line(error)}")
             return []
 
-    def tasks_of(self, cls: type[Task], window: Window | None, most: int) -> list[Task]:
+    def tasks_of(
+        self, cls: type[Task], window: Window | None, most: int, params: Mapping[str, str] = {}
+    ) -> list[Task]:
         """The class's tasks in the window, by default in its last finished period."""
         try:
             if window is None:
                 period = last_periods(calendar_grain(cls) or DAY, 1)[0]
                 window = Window(period.start_time, period.end_time)
-            variants, _ = variants_of(Selection(cls), window, self._ledger, most)
+            variants, _ = variants_of(Selection(cls, params), window, self._ledger, most)
         except LedgerError:
             raise
         except Exception as error:
             self.problems.setdefault(cls.get_task_family(), _in_a_line(error))
             return []
         return [task for variant in variants for task in variant.tasks]
+
+    def likely_dependants(self, task: Task, cls: type[Task], window: Window, most: int) -> list[Task]:
+        """Some of the class's tasks in the window, and among them those that share the task's values."""
+        parameters = cls.task_signature().parameters
+        shared = {name: text for name, text in significant_values(task).items() if name in parameters}
+        found = self.tasks_of(cls, window, most)
+        is_cut = len({tuple(significant_values(other).values()) for other in found}) >= most
+        return found + self.tasks_of(cls, window, most, shared) if shared and is_cut else found
 
     def links(self) -> Links:
         labels = {key: label_of(task) for key, task in self.tasks.items()}
@@ -173,7 +183,9 @@ def lineage(tasks: Sequence[Task], classes: Sequence[type[Task]], settings: Sett
         walk = LinkFinder(settings, ledger)
         walk.add(tasks, lambda _: True)
         window = _window_after(tasks)
-        candidates = [task for cls in classes for task in walk.tasks_of(cls, window, _SAMPLES)]
+        candidates = [
+            other for cls in classes for other in walk.likely_dependants(tasks[0], cls, window, _SAMPLES)
+        ]
         walk.add(candidates, lambda task: (period := task_period(task)) is None or window.touches(period))
         links = walk.links()
         needed_by = links.reversed().needs

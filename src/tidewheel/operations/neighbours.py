@@ -78,7 +78,7 @@ def neighbourhood(task: Task, classes: Sequence[type[Task]], settings: Settings,
         candidates = []
         for cls in classes:
             if fitting := [one for one in windows if periods_in(cls, one) <= _MOST_CANDIDATE_PERIODS]:
-                candidates += ahead.tasks_of(cls, fitting[-1], _VARIANTS)
+                candidates += ahead.likely_dependants(task, cls, fitting[-1], _VARIANTS)
         ahead.add(candidates, lambda _: True, depth=1)
         tasks, level = ahead.tasks | behind.tasks, {task.task_id}
         for step in range(1, depth + 1):

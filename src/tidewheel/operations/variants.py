@@ -63,14 +63,14 @@ def variants_of(
     if grain is None or date_name is None:
         found, notes = _distinct_values(selection, None, None, ledger, most, wanted)
         tasks = [cls(**values) for values in found]
-        return [Variant(_significant(task, date_name), None, [task]) for task in tasks], notes
+        return [Variant(significant_values(task), None, [task]) for task in tasks], notes
     periods = _periods(cls, grain, window)
     if not periods:
         return [], []
     span = Window(periods[0].start_time, periods[-1].end_time)
     found, notes = _distinct_values(selection, date_name, span, ledger, most, wanted)
     rows = [tasks_at(cls, date_name, periods, values) for values in found]
-    return [Variant(_significant(tasks[0], date_name), grain, tasks) for tasks in rows], notes
+    return [Variant(significant_values(tasks[0]), grain, tasks) for tasks in rows], notes
 
 
 def variant_label(family: str, params: Mapping[str, str]) -> str:
@@ -112,6 +112,11 @@ def _significant(task: Task, leave_out: str | None = None) -> dict[str, str]:
     parameters = task.task_signature().parameters
     texts = reference_to(task).params
     return {name: text for name, text in texts.items() if name != leave_out and parameters[name].significant}
+
+
+def significant_values(task: Task) -> dict[str, str]:
+    """Those that make its variant."""
+    return _significant(task, date_parameter_name(type(task)))
 
 
 def _known(

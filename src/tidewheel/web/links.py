@@ -46,7 +46,7 @@ def stretch_link(first: TaskRef, last: TaskRef) -> str:
         local_time(ref.period, project_zone()).date() for ref in (first, last) if ref.period is not None
     )
     window = {"to": days[-1], "days": min(365, (days[-1] - days[0]).days + 1)} if days else {}
-    return link("/", {"q": first.family, **window})
+    return link("/", {"q": first.family, "rows": "all", **window})
 
 
 def diff_link(ref: TaskRef, version: str | None = None) -> str:

@@ -34,7 +34,7 @@ _OF_WORDS = {
     "held": ("stopped", "may be held"),
     "stale": ("noted", "may be noted"),
     "running": ("will run", "will be checked"),
-    "waiting": ("may run", "held or waiting"),
+    "waiting": ("may run", "will run unless held", "held or waiting"),
     "retired": ("cleaned",),
 }
 _LOOKS = {word: look for look, words in _OF_WORDS.items() for word in (look, *words)}
@@ -74,13 +74,18 @@ def in_words(counts: dict[str, int]) -> str:
     return ", ".join(f"{count:,} {word}" for word, count in counts.items())
 
 
-def values_of(cell: "Cell") -> str:
-    """What tells a task from the others of its class: its period, and the other significant values."""
+def other_values(cell: "Cell") -> dict[str, str]:
+    """The significant values, but for the period."""
     task = cell.report.task
     parameters, date_name = task.task_signature().parameters, date_parameter_name(type(task))
-    values = [
-        f"{name}={text}"
+    return {
+        name: text
         for name, text in cell.report.ref.params.items()
         if parameters[name].significant and not (cell.period and name == date_name)
-    ]
+    }
+
+
+def values_of(cell: "Cell") -> str:
+    """What tells a task from the others of its class."""
+    values = [f"{name}={text}" for name, text in other_values(cell).items()]
     return ", ".join([cell.period.label, *values] if cell.period else values)

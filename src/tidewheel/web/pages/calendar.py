@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from tidewheel import clock
 from tidewheel._core.settings import Settings
-from tidewheel.errors import UsageError
+from tidewheel.errors import UsageError, suggest
 from tidewheel.operations import browsing
 from tidewheel.operations.lateness import lateness
 from tidewheel.operations.neighbours import periods_in
-from tidewheel.operations.status import Cell, Row, Status, status
+from tidewheel.operations.status import Row, Status, status
 from tidewheel.operations.variants import Window
 from tidewheel.periods import DAY, HOUR, Period, project_zone, read_date
 from tidewheel.task import Task
@@ -19,8 +19,8 @@ from tidewheel.web import looks
 from tidewheel.web.drawing.strips import Axis, Box
 from tidewheel.web.links import task_link
 from tidewheel.web.messages import Answer
-from tidewheel.web.pages.concerns import concerns_in, plan_of
-from tidewheel.web.pages.search import Search, has_variants, read_search
+from tidewheel.web.pages.concerns import concerns_in, end_of, plan_of
+from tidewheel.web.pages.search import Search, has_variants, read_search, split_period
 from tidewheel.web.pages.visit import Visit
 
 USUAL_DAYS = 28
@@ -30,7 +30,7 @@ _MOST_PERIODS = 10_000
 _MOST_CELLS_OF_A_CLASS = 40_000
 _MOST_ROWS_OF_A_CLASS = 30
 _VARIANTS_EXAMINED = 200
-_VARIANTS_EXAMINED_FOR_A_FILTER = 2000
+VARIANTS_EXAMINED_FOR_A_FILTER = 2000
 _MOST_CONCERNS = 30
 _LATE = "late"
 _ALL = Search()
@@ -70,12 +70,16 @@ def survey(
 
 
 def show(visit: Visit) -> Answer:
+    rest, period = split_period(visit.query.get("q", ""), visit.catalog.classes)
+    if period:
+        days = {"from": period.start.date(), "to": period.last_instant.date(), "days": None}
+        return Answer(303, visit.varied("/", {"q": rest, **days}))
     settings, window = visit.settings, _window(visit)
     wanted = visit.choice("state", ("", _LATE, *looks.WORST_FIRST))
-    kept = {name: visit.query.get(name, "") for name in ("q", "exact", "state")}
+    kept = {name: visit.query.get(name, "") for name in ("q", "exact", "state", "rows")}
     search = read_search(kept["q"], visit.catalog.classes, window, settings, bool(kept["exact"]))
     classes = [cls for cls in visit.catalog.classes if search.may_match(cls)]
-    variants = _VARIANTS_EXAMINED_FOR_A_FILTER if wanted else _VARIANTS_EXAMINED
+    variants = VARIANTS_EXAMINED_FOR_A_FILTER if wanted else _VARIANTS_EXAMINED
     found = survey(classes, window, settings, search, variants)
     rows = [row for row in found.rows if row.cells and search.matches(row.label)]
     overdue = lateness(dict.fromkeys(row.cls for row in rows), settings, search.params, window)
@@ -86,10 +90,10 @@ def show(visit: Visit) -> Answer:
         for row, of_row in states
         if wanted in ("", *of_row) or (wanted == _LATE and any(cell.report.key in late for cell in row.cells))
     ]
-    concerns = [c for row, of_row in chosen for c in concerns_in(row, of_row, late)]
+    concerns = concerns_in(chosen, late, browsing.first_periods({row.family for row in rows}, settings))
     concerns = [c for c in concerns if wanted in ("", c.look, c.is_late and _LATE)]
-    concerns.sort(key=lambda c: (not c.is_late, looks.WORST_FIRST.index(c.look), -_end_of(c.cells[-1])))
-    shown, left_out = _worst_of_each_class(chosen)
+    shown, crowded = ([row for row, _ in chosen], {}) if kept["rows"] else _worst_of_each_class(chosen)
+    families = [entry.family for entry in visit.catalog.entries]
     axis, whole = Axis(window), Period.between(*window, project_zone())
     first, last = whole.start.date(), whole.last_instant.date()
     return visit.page(
@@ -107,7 +111,11 @@ def show(visit: Visit) -> Answer:
         concerns=concerns[:_MOST_CONCERNS],
         concerns_left_out=max(0, len(concerns) - _MOST_CONCERNS),
         errors=visit.broken(overdue.errors | found.errors),
-        notes=[*left_out, *found.notes],
+        notes=found.notes,
+        crowded=crowded,
+        most_rows=_MOST_ROWS_OF_A_CLASS,
+        guess="" if rows or not search.words else suggest(search.words[0], set(families) - {search.words[0]}),
+        overdue_jobs=_overdue_jobs(settings),
         first=first,
         last=last,
         zone=project_zone(),
@@ -116,8 +124,15 @@ def show(visit: Visit) -> Answer:
     )
 
 
-def _worst_of_each_class(rows: Sequence[tuple[Row, list[str]]]) -> tuple[list[Row], list[str]]:
-    """The rows that there is room for, in their order, and a note for each class that has more."""
+def _overdue_jobs(settings: Settings) -> dict[str, float | None]:
+    try:
+        return browsing.overdue_jobs(settings)
+    except UsageError:  # the page of runs says what is wrong with the schedule
+        return {}
+
+
+def _worst_of_each_class(rows: Sequence[tuple[Row, list[str]]]) -> tuple[list[Row], dict[str, int]]:
+    """The rows that there is room for, in their order, and how many each class has that has more."""
 
     def trouble(n: int) -> list[int]:
         return [-rows[n][1].count(look) for look in looks.TROUBLE]
@@ -127,12 +142,8 @@ def _worst_of_each_class(rows: Sequence[tuple[Row, list[str]]]) -> tuple[list[Ro
     for n in sorted(range(len(rows)), key=trouble):
         seen[rows[n][0].family] += 1
         kept += [n] if seen[rows[n][0].family] <= _MOST_ROWS_OF_A_CLASS else []
-    notes = [
-        f"{family} has {count:,} rows, and these are the {_MOST_ROWS_OF_A_CLASS} most in need. Search for any other."
-        for family, count in seen.items()
-        if count > _MOST_ROWS_OF_A_CLASS
-    ]
-    return [rows[n][0] for n in sorted(kept)], notes
+    crowded = {family: count for family, count in seen.items() if count > _MOST_ROWS_OF_A_CLASS}
+    return [rows[n][0] for n in sorted(kept)], crowded
 
 
 def _window(visit: Visit) -> Window:
@@ -168,12 +179,8 @@ def _moves(visit: Visit, first: date, last: date) -> dict[str, object]:
     }
 
 
-def _end_of(cell: Cell) -> float:
-    return cell.period.end_time if cell.period else 0
-
-
 def _line(row: Row, boxes: list[Box]) -> Line:
     now = clock.now()
-    finished = [cell for cell in row.cells if _end_of(cell) <= now] or row.cells[:1]
+    finished = [cell for cell in row.cells if end_of(cell) <= now] or row.cells[:1]
     range_href = None if finished[0].report.is_external else plan_of("backfill", row, finished)
     return Line(row, task_link(finished[-1].report.ref), range_href, boxes)

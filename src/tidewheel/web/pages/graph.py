@@ -10,6 +10,7 @@ from tidewheel.web.drawing.layout import Beyond, Card, Drawing
 from tidewheel.web.links import graph_link, link, task_link
 from tidewheel.web.messages import Answer
 from tidewheel.web.pages.calendar import USUAL_DAYS, days_up_to, survey, today
+from tidewheel.web.pages.search import Search
 from tidewheel.web.pages.task import calendar_link, in_order
 from tidewheel.web.pages.visit import Visit
 
@@ -31,8 +32,8 @@ def _summary(cells: Sequence[Cell]) -> tuple[str, str]:
 def show_classes(visit: Visit) -> Answer:
     catalog, settings = visit.catalog, visit.settings
     links = class_links(catalog.classes, settings)
-    words = visit.query.get("q", "").lower().split()
-    named = [family for family in links.needs if all(word in family.lower() for word in words)]
+    search = Search(visit.query.get("q", "").split())
+    named = [family for family in links.needs if search.matches(family)]
     shown = {*links.distances(named), *links.reversed().distances(named)}
     entries = {entry.family: entry for entry in catalog.entries if entry.family in shown}
     cells: dict[str, list[Cell]] = {}
@@ -46,7 +47,7 @@ def show_classes(visit: Visit) -> Answer:
         traits = [entry.grain or "no period", entry.kind] if entry else []
         traits += ["needs itself"] if family in links.needs[family] else []
         subtitle = " · ".join(trait for trait in traits if trait != "task")
-        href, is_named = link("/", {"q": family}), bool(words) and family in named
+        href, is_named = link("/", {"q": family}), bool(search.words) and family in named
         cards[family] = Card(family, subtitle, *_summary(cells.get(family, [])), href, is_named)
     pairs = [(other, family) for family in shown for other in links.needs[family] if other in shown]
     drawing, errors = Drawing(cards, pairs), visit.broken(found.errors)

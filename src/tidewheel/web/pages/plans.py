@@ -1,7 +1,7 @@
 """What an action would do, task by task. Only the plan that was shown is ever started."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from xxhash import xxh3_128_hexdigest
@@ -10,21 +10,23 @@ from tidewheel._core.settings import Settings
 from tidewheel.operations import amending, running
 from tidewheel.operations.advice import ways_out
 from tidewheel.operations.amending import Fate
+from tidewheel.operations.lineage import task_links
 from tidewheel.operations.reports import State, TaskRef, TaskReport, Why
 from tidewheel.operations.retention import older_than
 from tidewheel.operations.selection import Selection
 from tidewheel.operations.summary import because, counted
-from tidewheel.task import Task
+from tidewheel.task import Task, original_of
 
 _MAY_BE_HELD, _MAY_BE_NOTED, _WILL_BE_CHECKED = "may be held", "may be noted", "will be checked"
+_UNLESS_HELD = "will run unless held"
 _ORDER = (
-    State.FAILED, State.WILL_RUN, _WILL_BE_CHECKED, State.MAY_RUN, _MAY_BE_HELD, _MAY_BE_NOTED, State.RUNNING,
-    State.HELD, State.WAITING, State.BLOCKED, State.GAP, State.NOTED, "retired", "accepted", "cleaned", "restored",
-    "gone",
-    "not taken back",
+    State.FAILED, State.WILL_RUN, _UNLESS_HELD, _WILL_BE_CHECKED, State.MAY_RUN, _MAY_BE_HELD, _MAY_BE_NOTED,
+    State.RUNNING, State.HELD, State.WAITING, State.BLOCKED, State.GAP, State.NOTED, "retired", "accepted",
+    "cleaned", "restored", "gone", "not taken back",
 )  # fmt: skip
-_WORK = (State.WILL_RUN, _WILL_BE_CHECKED, "retired", "accepted", "cleaned", "restored")
+_WORK = (State.WILL_RUN, _UNLESS_HELD, _WILL_BE_CHECKED, "retired", "accepted", "cleaned", "restored")
 _RETIRED = "its output is missing, and from then on only a rerun makes it again"
+_GIVEN_UP = "nothing waits for it any more, and it is used if it comes after all"
 _ACCEPTED = "its outputs, inputs and code count as right as they are now"
 _FATES = {"trash": "goes to the trash", "delete": "is deleted, as its store has no trash"}
 
@@ -47,8 +49,8 @@ class Plan(NamedTuple):
     groups: list[Group]
     notes: Sequence[str] = ()
     fresh: int = 0
-    lacks_inputs: bool = False
-    """Some task is held, since what it needs is no longer there."""
+    lacking: Sequence[TaskRef] = ()
+    """What is no longer there, so that some task is held."""
     basis: str = ""
     """What else must be as it was when the plan was shown."""
 
@@ -60,8 +62,12 @@ class Plan(NamedTuple):
     def has_work(self) -> bool:
         return any(group.steps[0].state in _WORK for group in self.groups)
 
-    def count(self, state: str) -> int:
-        return sum(step.state == state for step in self.steps)
+    def keys(self, *states: str) -> set[str]:
+        return {step.ref.key for step in self.steps if step.state in states}
+
+    def frees_any_of(self, other: "Plan") -> bool:
+        """Whether it runs a task that the other leaves held."""
+        return not self.keys(*_WORK).isdisjoint(other.keys(State.HELD))
 
     def digest(self, words: list[str]) -> str:
         changes = sorted((s.ref.key, str(s.state)) for s in self.steps if s.state in (*_WORK, State.MAY_RUN))
@@ -82,35 +88,56 @@ def _in_order(groups: list[Group]) -> list[Group]:
 def plan_to_run(tasks: list[Task], settings: Settings, redo: bool, with_missing: bool) -> Plan:
     result = running.plan(tasks, settings, redo=redo, with_missing=with_missing)
     alike: dict[tuple[str, str, tuple[object, ...]], list[TaskReport]] = {}
-    holding: set[str] = set()
+    holders = (
+        _holders(result.findings.all(with_fresh=False), settings) if State.MAY_RUN in result.counts else {}
+    )
     for report in (report for state in result.counts for report in result.findings.in_state(state)):
-        word = _foreseen(report, holding)
-        holding.update([report.label] if word == _MAY_BE_HELD else ())
+        word = _foreseen(report, report.key in holders)
         if word != State.FRESH:
             kinds = (reason if reason.why is Why.ERROR else reason.why for reason in report.reasons)
             alike.setdefault((word, report.family, tuple(dict.fromkeys(kinds))), []).append(report)
     groups = _in_order([
-        Group([Step(word, report.ref, because(report.reasons)) for report in reports], ways_out(reports, settings))
+        Group([Step(word, report.ref, _why(report, holders)) for report in reports], ways_out(reports, settings))
         for (word, _, _), reports in alike.items()
     ])  # fmt: skip
     counts = Counter(step.state for group in groups for step in group.steps)
     fresh, notes = result.counts.get(State.FRESH, 0) - counts[_WILL_BE_CHECKED], list(result.notes)
     if provisional := result.findings.provisional():
         notes.append(f"provisional for now: {', '.join(f'{n:,} {name}' for name, n in provisional.items())}")
-    lacks_inputs = any(report.lacking for report in result.findings.in_state(State.HELD))
-    return Plan(_headline(counts), groups, notes, fresh, lacks_inputs)
+    lacking = {one.key: one.ref for report in result.findings.in_state(State.HELD) for one in report.lacking}
+    return Plan(_headline(counts), groups, notes, fresh, list(lacking.values()))
 
 
-def _foreseen(report: TaskReport, holding: set[str]) -> str:
-    """`holding` has the labels of the tasks before it that may be held, which would hold it too."""
+def _holders(reports: Sequence[TaskReport], settings: Settings) -> dict[str, TaskReport]:
+    """For each task that may be held, the one at which that hold starts. Requirements come first."""
+    found = {report.key: report for report in reports if any(r.why is Why.THEN_HELD for r in report.reasons)}
+    if not found:
+        return found
+    ahead = [report for report in reports if report.state in (State.WILL_RUN, State.MAY_RUN)]
+    needs = task_links([report.task for report in ahead], settings, depth=1).needs
+    for report in ahead:
+        runs_as_in_luigi = original_of(report.task) is not report.task and not report.is_complete
+        holder = next((found[key] for key in needs[report.key] if key in found), None)
+        if holder and not runs_as_in_luigi:
+            found[report.key] = holder
+    return found
+
+
+def _why(report: TaskReport, holders: Mapping[str, TaskReport]) -> str:
+    holder = holders.get(report.key)
+    if holder is None or holder.key == report.key:
+        return because(report.reasons)
+    own = because([reason for reason in report.reasons if reason.why not in (Why.BEHIND, Why.THEN_HELD)])
+    return f"{own}{'; ' * bool(own)}it is held if {holder.label} is"
+
+
+def _foreseen(report: TaskReport, may_be_held: bool) -> str:
     kinds = {reason.why for reason in report.reasons}
     if report.state is State.FRESH and Why.UNCHECKED in kinds:
         return _WILL_BE_CHECKED
-    if report.state is not State.MAY_RUN:
-        return report.state
-    if Why.THEN_HELD in kinds or any(r.why is Why.BEHIND and r.subject in holding for r in report.reasons):
-        return _MAY_BE_HELD
-    return _MAY_BE_NOTED if Why.THEN_NOTED in kinds else report.state
+    if may_be_held:
+        return _MAY_BE_HELD if report.state is State.MAY_RUN else _UNLESS_HELD
+    return _MAY_BE_NOTED if report.state is State.MAY_RUN and Why.THEN_NOTED in kinds else report.state
 
 
 def _headline(counts: Counter[str]) -> str:
@@ -123,8 +150,10 @@ def _headline(counts: Counter[str]) -> str:
 
 def plan_to_accept(tasks: list[Task], settings: Settings) -> Plan:
     steps = [
-        Step("retired", ref, _RETIRED) if is_retired else Step("accepted", ref, _ACCEPTED)
-        for ref, is_retired, _ in amending.accept(tasks, settings, preview=True)
+        Step("retired", ref, _GIVEN_UP if is_external else _RETIRED)
+        if is_retired
+        else Step("accepted", ref, _ACCEPTED)
+        for ref, is_retired, is_external in amending.accept(tasks, settings, preview=True)
     ]
     retired = sum(step.state == "retired" for step in steps)
     headline = f"Would accept {counted(len(steps) - retired)}"

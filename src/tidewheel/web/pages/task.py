@@ -15,7 +15,7 @@ from tidewheel.operations.lateness import lateness
 from tidewheel.operations.neighbours import neighbourhood
 from tidewheel.operations.outlook import if_asked_for
 from tidewheel.operations.project.catalog import calendar_grain, describe_class
-from tidewheel.operations.reports import Reason, State, reference_to
+from tidewheel.operations.reports import Reason, State, Why, reference_to
 from tidewheel.operations.status import Cell, Window, cells_of
 from tidewheel.operations.summary import because
 from tidewheel.parameter.base import ParameterVisibility
@@ -24,7 +24,8 @@ from tidewheel.web import looks
 from tidewheel.web.drawing.charts import plot
 from tidewheel.web.links import link, task_link
 from tidewheel.web.messages import Answer
-from tidewheel.web.pages.concerns import cause_behind
+from tidewheel.web.pages.causes import cause_behind
+from tidewheel.web.pages.concerns import can_be_given_up
 from tidewheel.web.pages.versions import compared
 from tidewheel.web.pages.visit import Visit
 
@@ -58,7 +59,7 @@ class Kin(NamedTuple):
 
 def calendar_link(cells: Sequence[Cell]) -> str:
     periods = [cell.period for cell in cells if cell.period]
-    query: dict[str, object] = {"q": cells[0].report.family}
+    query: dict[str, object] = {"q": cells[0].report.family, "rows": "all"}
     if periods:
         last = max(period.last_instant for period in periods).date()
         query |= {
@@ -66,6 +67,21 @@ def calendar_link(cells: Sequence[Cell]) -> str:
             "days": min(365, (last - min(period.start for period in periods).date()).days + 1),
         }
     return link("/", query)
+
+
+def _row_link(cell: Cell) -> str:
+    words = [cell.report.family, *looks.other_values(cell).values()]
+    return link("/", {"q": " ".join(words), "to": cell.period and cell.period.last_instant.date()})
+
+
+def _verbs(cell: Cell, look: str) -> list[str]:
+    """The actions that can do something for it."""
+    if cell.report.is_external:
+        return ["accept"] if can_be_given_up(cell) else []
+    if look == "gap" or any(reason.why is Why.MISSED for reason in cell.reasons):
+        return []
+    is_to_make = look in ("missing", "waiting", looks.NOT_DUE)
+    return [*["backfill"] * is_to_make, "rerun", *["accept"] * (look in looks.TROUBLE)]
 
 
 def in_order(cells: Sequence[Cell]) -> list[Cell]:
@@ -153,22 +169,21 @@ def show(visit: Visit) -> Answer:
             change = compared(task, settings)[0]
     except (TidewheelError, OSError) as error:
         notes = [*notes, f"its versions cannot be {'compared' if versions else 'read'}: {error}"]
-    date_name = date_parameter_name(type(task))
     return visit.page(
         "task.html",
         cell=cell,
         report=report,
         look=look,
-        cause=cause_behind(cell) if look == "missing" else None,
+        cause=cause_behind(cell),
+        verbs=_verbs(cell, look),
         outlooks=outlooks,
         due=_missed_due_time(cell, settings) if look in looks.TROUBLE else None,
         errors=visit.broken(),
         entry=describe_class(type(task), settings),
         secrets=[name for name, p in task.get_params() if p.visibility == ParameterVisibility.PRIVATE],
-        others={name: text for name, text in report.ref.params.items() if name != date_name},
         outputs=list(zip(report.addresses, report.digests, strict=False)),
         adjacent=_adjacent(task),
-        calendar=link("/", {"q": report.family, "to": cell.period and cell.period.last_instant.date()}),
+        calendar=_row_link(cell),
         needs=_by_class(near.at(-1), settings),
         needed_by=_by_class(near.at(1), settings),
         notes=notes,

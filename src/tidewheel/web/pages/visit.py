@@ -131,12 +131,16 @@ class Visit:
         if family not in {entry.family for entry in self.catalog.entries} and self.project.failures:
             raise UnusableProjectError
         cls = find_class(family, self.settings)
-        given = {
+        return Selection(
+            cls, {n: text for n, text in self.parameters().items() if _must_be_given(cls, n, text)}
+        )
+
+    def parameters(self) -> dict[str, str]:
+        return {
             name.removeprefix(PARAMETER): text
             for name, text in self.query.items()
             if name.startswith(PARAMETER)
         }
-        return Selection(cls, {name: text for name, text in given.items() if _must_be_given(cls, name, text)})
 
 
 def _must_be_given(cls: type[Task], name: str, text: str) -> bool:

@@ -18,6 +18,8 @@ function prepare() {
   for (const grid of document.querySelectorAll("[data-grid]")) {
     grid.querySelectorAll("[data-row] a").forEach((link, n) => link.setAttribute("tabindex", n ? -1 : 0));
   }
+  const [graph, focus] = ["#graph", ".node.focus"].map((selector) => document.querySelector(selector));
+  if (focus) graph.scrollLeft += middle(focus) - middle(graph);
   for (const element of document.querySelectorAll("[data-from-end]")) {
     if (element.matches("pre")) element.scrollTop = element.scrollHeight;
     else element.scrollLeft = element.scrollWidth;
@@ -91,6 +93,11 @@ document.getElementById("actions")?.addEventListener("click", (event) => {
   if (!tab || !isRangeEdited()) return;
   event.preventDefault();
   location.assign(`${tab.pathname}?${new URLSearchParams(new FormData(range))}`);
+});
+document.getElementById("widen")?.addEventListener("click", ({ target }) => {
+  const query = new URLSearchParams(target.search);
+  for (const input of [...range.querySelectorAll("input")].filter(isEdited)) query.set(input.name, input.value);
+  target.search = query;
 });
 
 // After Back, a browser may show the fields as they were left, and not as the page was made.
