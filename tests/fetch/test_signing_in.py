@@ -190,3 +190,49 @@ def test_kept_pages_are_validated_too(site):
     fails(fetcher(site, ["/a", "/b", "/c"]), "HTTP 400")
     assert texts(fetcher(site, ["/a", "/b", "/c"], validate=validate)) == ["a", "b", "page /c"]
     assert site.take_paths().count("/c") == 1
+
+
+HTML = {"Content-Type": "text/html; charset=utf-8"}
+BOX = '<form><label>Name</label><input name="u"><input type=password name="p"><button>Go</button></form>'
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        FORM,
+        f"<title>Log in | Tea &amp; Co</title><div>Teas Jams</div>{BOX}<p>Since 1890</p>",
+        f"<title>Tee</title><h1><b>Anmelden</b></h1>{BOX}<p>Seit 1890</p>",
+        f"<nav>Teas</nav><h1>Tea shop</h1><p>Your session has ended.</p>{BOX}<footer>2026</footer>",
+    ],
+)
+def test_a_form_in_place_of_a_page_leaves_the_good_one(site, form):
+    site.answers = {"/1": ["prices", (200, HTML, form)], "/login": [(200, HTML, form)]}
+    task = fetcher(site, ["/1"])
+    assert texts(task) == ["prices"]
+    with pytest.raises(tw.FetchError, match="/1: the answer is a sign-in form"):
+        task.run()
+    assert [page.text for page in task.pages()] == ["prices"]
+    assert texts(fetcher(site, ["/1"], validate=lambda self, page: True)) == [form]
+    assert texts(fetcher(site, ["/login"])) == [form]
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        f"<title>Tea</title><header><h1>Sign in</h1>{BOX}</header><h1>Tea</h1>",
+        f"<title>Sign-in book | Shop</title>{BOX}<p>2.50</p>",
+        f'{BOX}<a href="/tea">Tea</a>',
+        f"<div hidden><h1>Sign in</h1>{BOX}</div><h1>Tea</h1><p>2.50</p>",
+        f"<title>Sign in</title><script>show('{BOX}')</script><!-- {BOX} -->",
+    ],
+)
+def test_a_page_with_a_box_to_sign_in_is_a_page(site, page):
+    site.answers = {"/1": [(200, HTML, page)]}
+    assert texts(fetcher(site, ["/1"])) == [page]
+
+
+@pytest.mark.parametrize("form", [FORM, f"<p>Prices are for the trade.</p>{FORM}"])
+def test_a_form_in_place_of_a_page_renews_the_session(site, shop, form):
+    shop.session_length, shop.signed_out = 7, (200, HTML, form)
+    site.answers["/account"] = [(200, HTML, "<p>Hello</p>")]
+    assert texts(fetcher(site, PATHS, sign_in=signing_in())) == PAGES

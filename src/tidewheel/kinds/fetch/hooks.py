@@ -65,11 +65,15 @@ class Hooks:
             if (seconds := perf_counter() - start) > _NOTICEABLE:
                 self.on_delay(seconds)
 
-    def objection(self, page: Page) -> str | None:
+    def vouches_for(self, page: Page, rejection: Callable[[str], Exception]) -> bool:
+        """Whether `validate` returns True. Raises if it rejects the page."""
         try:
-            return "validate() returned False" if self._call(self._task.validate, page) is False else None
+            answer = self._call(self._task.validate, page)
         except Exception as error:
-            return f"validate() rejected it: {type(error).__name__}: {error}".rstrip(": ")
+            raise rejection(f"validate() rejected it: {type(error).__name__}: {error}".rstrip(": ")) from None
+        if answer is False:
+            raise rejection("validate() returned False")
+        return answer is True
 
     def links(self, page: Page) -> list[str | Request]:
         try:

@@ -61,11 +61,14 @@ class Judge:
             proxy = self._client.host(page.final_url).proxy
             reason = describe_status(status) + (f" through the proxy {proxy.address}" if proxy else "")
             raise (Rejection if status in _SIGNED_OUT and self._hooks.signs_in else Declined)(reason)
-        if self._hooks.validates and status not in DEAD_LINK and (objection := self._hooks.objection(page)):
-            raise Rejection(objection)
+        is_validated = self._hooks.validates and status not in DEAD_LINK
+        is_vouched_for = is_validated and self._hooks.vouches_for(page, Rejection)
         url, content = self._frontier.urls[number], None if leads_away else page.content
         if self._session.leads_to_form(url, page.final_url, content) and self._expects_entry(number):
             raise self._session.sent_back()
+        may_be_form = 200 <= status < 300 and not is_vouched_for
+        if may_be_form and self._expects_entry(number) and self._session.is_form_in_place(url, page):
+            raise self._session.shown_a_form()
 
     def _expects_entry(self, number: int) -> bool:
         """For a crawl with no account, the form is the right answer to a link such as "My orders"."""

@@ -7,6 +7,7 @@ from typing import Any
 
 from tidewheel.kinds.fetch import pace
 from tidewheel.kinds.fetch.client import Client, Exhausted, Visit
+from tidewheel.kinds.fetch.forms import password_page
 from tidewheel.kinds.fetch.hooks import Hooks
 from tidewheel.kinds.fetch.http import Refusal, cookies_in, describe_status
 from tidewheel.kinds.fetch.masking import shown
@@ -16,6 +17,7 @@ from tidewheel.kinds.fetch.request import Request
 from tidewheel.kinds.fetch.urls import Scope, host_of, origin_of, path_of, site_of, web_url
 
 _MOST_SIGN_INS_IN_VAIN = 3  # more could lock the account
+_MOST_FORMS = 8
 _PASSWORD = re.compile(rb"""type\s*=\s*["']?password""", re.IGNORECASE)
 _SIGN_IN_WORD = re.compile(r"(?<![a-z])(?:log|sign)[-_]?[io]n(?![a-z])", re.IGNORECASE)
 _SIGN_IN_PLACE = re.compile(r"/(?:(?:log|sign)[-_]?[io]n|sso|oauth2?|authorize)(?:$|[/.;])", re.IGNORECASE)
@@ -35,6 +37,9 @@ class Session:
         self._signing_in = asyncio.Lock()
         self._failure: Exception | None = None
         self._forms: set[str] = set()
+        self._texts_of_forms: list[list[str]] = []
+        self._fields_for_strangers: set[tuple[str, ...]] = set()
+        """Password fields that the site showed before a sign-in, and not after it."""
         self.sign_ins_in_vain = 0
         self.sites: set[str] = set()
         """Where it signs in, and so where a page may redirect to once the session has ended."""
@@ -88,6 +93,22 @@ class Session:
         may_be = place in self._forms or (is_by_name and bool(_SIGN_IN_WORD.search(place)))
         return may_be and (content is None or bool(_PASSWORD.search(content)))
 
+    def is_form_in_place(self, url: str, page: Page) -> bool:
+        """Whether the answer to `url` is a sign-in form, or the page as it is shown to strangers."""
+        if (found := password_page(page)) is None:
+            return False
+        asked = _without_query(url)
+        if asked in self._forms or _SIGN_IN_WORD.search(url) or _SIGN_IN_PLACE.search(asked):
+            return False
+        is_signed_out = found.fields in self._fields_for_strangers and not self._hooks.validates
+        return is_signed_out or found.is_only_a_form() or any(map(found.reads, self._texts_of_forms))
+
+    def shown_a_form(self) -> Rejection:
+        mend = "check sign_in()" if self._hooks.signs_in else "renew the cookie, or give the task a sign_in()"
+        return Rejection(
+            f"the answer is a sign-in form; {mend}. If it is the right page, have validate() return True for it"
+        )
+
     def sent_back(self) -> Rejection:
         if self._hooks.signs_in:
             return Rejection("it redirects to the sign-in form; check sign_in(), or leave this link out")
@@ -98,13 +119,20 @@ class Session:
             raise self._failure
         visit, steps = self._client.new_visit(), self._hooks.sign_in_steps()
         answer: Any = None
+        fields: set[tuple[str, ...]] = set()
         try:
             while True:
                 step = steps.send(answer)
                 request = step if isinstance(step, Request) else Request(step)
                 visit = visit._replace(headers=self._options.headers)
                 answer = await self._step(request, answer, visit)
+                if form := password_page(answer):
+                    fields.add(form.fields)
+                    if _without_query(answer.final_url) in self._forms:
+                        self._texts_of_forms = [form.text(), *self._texts_of_forms[:_MOST_FORMS]]
         except StopIteration:
+            if fields and "html" in answer.content_type and answer.content and not password_page(answer):
+                self._fields_for_strangers |= fields
             self._visit = visit._replace(headers=self._options.headers)
             return self._visit
         except Exception as error:
