@@ -397,3 +397,22 @@ def test_missing_credentials_name_the_store(monkeypatch, tmp_path):
     monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", str(tmp_path / "absent.json"))
     with pytest.raises(StoreError, match=r"^BigQuery, table shop.sales.prices: .*absent.json"):
         tw.BigQueryTarget("shop", "sales", "prices").exists()
+
+
+def test_new_columns_leave_the_keys(dataset, monkeypatch):
+    """The emulator has no keys, so they are added to its answers, and looked for in the requests."""
+    target, keys, requests = dataset.table(), {"primaryKey": {"columns": ["item"]}}, []
+    target.load([{"item": "tea"}], SCHEMA)
+    call = dataset.client._connection.api_request
+
+    def with_keys(**request):
+        requests.append(request)
+        answer = call(**request)
+        return {**answer, "tableConstraints": keys} if request["path"].endswith("/prices") else answer
+
+    monkeypatch.setattr(dataset.client._connection, "api_request", with_keys)
+    with pytest.raises(TidewheelError, match="'item' is in a key"):
+        target.load([{"other": 1}], {"other": "INT64"})
+    assert dataset.lines() == ["None tea"]
+    target.load([{"item": "jam"}], {"item": "STRING"})
+    assert (requests[-1]["method"], requests[-1]["data"]) == ("PATCH", {"tableConstraints": keys})

@@ -8,6 +8,7 @@ from support.servers import free_port
 
 import tidewheel as tw
 from tidewheel.errors import StoreError, TidewheelError, UsageError
+from tidewheel.stores.mongo import edits
 from tidewheel.testing import TargetConformance
 
 pymongo = pytest.importorskip("pymongo")
@@ -326,3 +327,33 @@ def test_hours_and_parameters_get_collections_of_their_own():
         shop = tw.Parameter()
 
     assert Visits("2026-11-03T05:00", "north").collection_name == "visits_20261103.T0500.shop=north"
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda prices: prices.update_one({}, {"$set": {"price": 2.75}}),
+        lambda prices: prices.database.client.bulk_write(
+            [pymongo.ReplaceOne({}, {}, namespace=prices.full_name)]
+        ),
+        lambda prices: prices.find_one_and_replace({}, {"price": 2.75}),
+        lambda prices: prices.aggregate([{"$set": {"price": 2.75}}, {"$merge": "prices"}]),
+        lambda prices: (prices.delete_one({}), prices.insert_one({"price": 2.5})),
+    ],
+)
+def test_an_edit_that_keeps_the_count_is_seen_and_holds_an_import(mongo, monkeypatch, edit):
+    monkeypatch.setattr(edits, "_LONGEST_TRANSACTION", -1)
+    os.mkdir(".tidewheel")
+    target = tw.MongoCollectionTarget(mongo.client, mongo.name, "prices")
+    target.replaces_itself = True
+    target.write([{"price": 2.5}])
+    written = target.fingerprint()
+    assert written == f"{next(mongo.list_collections())['info']['uuid'].hex()}:1"  # as ledgers hold it
+    mongo.prices.update_one({}, {"$set": {"price": 2.5}})
+    assert (target.fingerprint(), target.foreign_content(written)) == (written, None)
+    edit(mongo.prices)
+    edited = target.fingerprint()
+    assert edited != written
+    assert (target.foreign_content(written), target.foreign_content(edited)) == ("edited documents", None)
+    monkeypatch.delattr(pymongo.collection.Collection, "find_raw_batches")  # no write, so no reading
+    assert target.fingerprint() == edited

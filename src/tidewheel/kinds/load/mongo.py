@@ -46,6 +46,7 @@ class MongoImportTask(TaskBase):
     index_schema: Any = None
     """The keys of one index, as in {"shop": 1}, or a list of such dicts and `IndexModel`s."""
     status_collection_name: str = "report_status"
+    compare_documents: bool = True
 
     def __init_subclass__(cls, **options: Any) -> None:
         if cls.grain is None and (named := GRAINS.get(snake_case(cls.__name__).rpartition("_")[2])):
@@ -87,7 +88,7 @@ class MongoImportTask(TaskBase):
             if getattr(self, name) is None:
                 raise UsageError(f"{self.task_family} needs a {name}.")
         target = MongoCollectionTarget(self.mongodb_connection, self.database_name, self.collection_name)
-        target.replaces_itself = True
+        target.replaces_itself, target.compare_documents = True, self.compare_documents
         return target
 
     def run(self) -> None:

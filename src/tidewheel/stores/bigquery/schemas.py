@@ -9,6 +9,7 @@ _SYNONYMS = {
     **{"INT64": "INTEGER", "FLOAT64": "FLOAT", "BOOL": "BOOLEAN", "STRUCT": "RECORD"},
     **{"DECIMAL": "NUMERIC", "BIGDECIMAL": "BIGNUMERIC"},
 }
+_SETTINGS = ("policyTags", "description")
 
 
 def schema_fields(schema: Iterable[Any]) -> list[Any]:
@@ -40,7 +41,9 @@ def keeping_settings(fields: Sequence[Any], present: Sequence[Any]) -> list[Any]
             return field
         if _shape(old) == _shape(field):
             return old
-        settings = {name: value for name, value in old.to_api_repr().items() if name == "policyTags"}
+        settings = {name: value for name, value in old.to_api_repr().items() if name in _SETTINGS and value}
+        if old.mode == "REQUIRED" and field.mode != "REPEATED":
+            settings["mode"] = old.mode
         inner = [each.to_api_repr() for each in keeping_settings(field.fields, old.fields)]
         return field.from_api_repr(
             {**field.to_api_repr(), **settings, **({"fields": inner} if inner else {})}

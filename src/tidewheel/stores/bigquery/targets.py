@@ -9,6 +9,7 @@ from tidewheel import clock
 from tidewheel.errors import TidewheelError, UsageError
 from tidewheel.running import ensure_may_publish
 from tidewheel.stores.bigquery import notes, partitions
+from tidewheel.stores.bigquery.constraints import keeping_keys
 from tidewheel.stores.bigquery.encoding import spooled
 from tidewheel.stores.bigquery.notes import Notes
 from tidewheel.stores.bigquery.partition_ids import UNITS, bounds_of, partition_id_of
@@ -95,9 +96,11 @@ class BigQueryTarget(InTable):
         table = service.table(self.reference())
         if table is not None and have_same_columns(table.schema, kept.schema):
             Rows(service, table).replace_by(kept)
+        elif table is not None:
+            self._refuse_to_lose_policies(service, table)
+            with keeping_keys(service, table, kept.schema):
+                service.copy(kept, self.reference())
         else:
-            if table is not None:
-                self._refuse_to_lose_policies(service, table)
             service.copy(kept, self.reference())
         self._unlabel(service, table)
 
@@ -132,7 +135,8 @@ class BigQueryTarget(InTable):
                     own.replace_by(staging)
             else:
                 self._refuse_to_lose_policies(service, table)
-                service.load(file, self.reference(), fields, "WRITE_TRUNCATE")
+                with keeping_keys(service, table, fields):
+                    service.load(file, self.reference(), fields, "WRITE_TRUNCATE")
             self._unlabel(service, table)
 
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice, starmap, zip_longest
@@ -14,6 +14,7 @@ from xxhash import xxh3_64_hexdigest
 from tidewheel.errors import StoreError, UsageError, import_extra
 from tidewheel.running import current_attempt, ensure_may_publish, untrusted
 from tidewheel.stores.before_commit import check_before_commit, uncommitted
+from tidewheel.stores.mongo.edits import STATISTICS, Seen, Statistics, edits
 from tidewheel.stores.mongo.rules import Rules, copy_collection, passing_over, resume_validation
 from tidewheel.stores.mongo.server import MongoServer, cause_of
 from tidewheel.target import MARKER, Target, fingerprint_bytes, is_flag
@@ -65,11 +66,15 @@ class MongoTarget(Target):
 class MongoCollectionTarget(MongoTarget):
     """A whole collection, which belongs to one task. Its trash is a renamed or copied collection."""
 
+    compare_documents = True
+    """Whether to read the documents after any write, to notice an edit that keeps their number."""
     _version = ""
     """Set if this is a slot in the trash."""
 
     def _named(self, collection: str) -> "MongoCollectionTarget":
-        return MongoCollectionTarget(self.server.connection, self.database, collection)
+        other = MongoCollectionTarget(self.server.connection, self.database, collection)
+        other.compare_documents = self.compare_documents
+        return other
 
     @classmethod
     def _by_database(cls, targets: Sequence[Self]) -> dict[tuple[MongoServer, str], list[str]]:
@@ -100,7 +105,7 @@ class MongoCollectionTarget(MongoTarget):
 
     @classmethod
     def fingerprint_many(cls, targets: Sequence[Self]) -> list[str | None]:
-        """The id that a collection gets when it is made and keeps when renamed, and its size."""
+        """The id that a collection gets when it is made and keeps when renamed, its size, and any edit."""
         for _ in range(_MOST_LOOKS):  # another run may move one between the two questions
             listings = cls._listings(targets)
             ids = [listing and listing.get("info", {}).get("uuid") for listing in listings]  # a view has none
@@ -112,29 +117,40 @@ class MongoCollectionTarget(MongoTarget):
                 f"MongoDB at {targets[0].server.address} lists a collection that it then cannot count. "
                 "Try again when nothing else drops or renames collections."
             )
-        marks = []
-        for target, listing, uuid in zip(targets, listings, ids, strict=True):
-            size = sizes[target.server, f"{target.database}.{target.collection}"]
-            marks.append(f"{getattr(uuid, 'bytes', uuid).hex()}:{size}" if uuid else listing and MARKER)
+        marks: list[str | None] = [listing and MARKER for listing in listings]
+        watched: dict[tuple[MongoServer, str], dict[int, Seen]] = defaultdict(dict)
+        for index, (target, uuid) in enumerate(zip(targets, ids, strict=True)):
+            if uuid:
+                statistics = sizes[target.server, f"{target.database}.{target.collection}"]
+                seen = Seen(target.collection, getattr(uuid, "bytes", uuid).hex(), statistics)
+                marks[index] = f"{seen.id}:{statistics.size}"
+                if target.compare_documents:
+                    watched[target.server, target.database][index] = seen
+        for (server, database), group in watched.items():
+            checksums = edits(server, database, [*group.values()])
+            for index, seen in group.items():
+                if seen.collection in checksums:
+                    marks[index] = f"{marks[index]}:{checksums[seen.collection]}"
         return marks
 
     @classmethod
-    def _sizes(cls, targets: Sequence[Self]) -> Counter[tuple[MongoServer, str]] | None:
+    def _sizes(cls, targets: Sequence[Self]) -> dict[tuple[MongoServer, str], Statistics] | None:
         """By server and full name, from the server's statistics. None if a collection is gone."""
-        sizes: Counter[tuple[MongoServer, str]] = Counter()
-        size: list[Any] = [{"$collStats": {"count": {}}}]
+        sizes: dict[tuple[MongoServer, str], Statistics] = defaultdict(Statistics)
         for (server, database), repeated in cls._by_database(targets).items():
             names = list(set(repeated))
             for start in range(0, len(names), _SIZES_PER_CALL):
                 first, *others = names[start : start + _SIZES_PER_CALL]
-                stages = size + [{"$unionWith": {"coll": name, "pipeline": size}} for name in others]
+                stages = STATISTICS + [
+                    {"$unionWith": {"coll": name, "pipeline": STATISTICS}} for name in others
+                ]
                 shards = None
                 with server.database(database) as opened, passing_over(_NO_SUCH_COLLECTION):
                     shards = list(opened[first].aggregate(stages))
                 if shards is None:
                     return None
                 for shard in shards:
-                    sizes[server, shard["ns"]] += shard["count"]
+                    sizes[server, shard["ns"]] = sizes[server, shard["ns"]].with_shard(shard)
         return sizes
 
     def read(self) -> int:
@@ -231,7 +247,7 @@ class MongoCollectionTarget(MongoTarget):
                 resume_validation(collection)
 
     def has_same_content(self, slot: Any) -> bool:
-        """A copy has an id of its own, and an edit changes neither id nor size, so the documents are read."""
+        """A copy has an id of its own, so the documents are read."""
         if not all(self.exists_many([self, slot])):
             return False
         with self._opened() as own, slot._opened() as kept:
@@ -245,11 +261,13 @@ class MongoCollectionTarget(MongoTarget):
                 return all(starmap(eq, zip_longest(ours, theirs)))
 
     def foreign_content(self, written: str | None) -> str | None:
-        made, _, size = (written or "").partition(":")
-        present, _, size_now = ((size and self.fingerprint()) or "").partition(":")
-        if not self.replaces_itself or not size or present != made or int(size_now) <= int(size):
+        if not (self.replaces_itself and written and ":" in written):
             return None
-        added = int(size_now) - int(size)
+        then, now = written.split(":"), (self.fingerprint() or "").split(":")
+        if now[0] != then[0] or (added := int(now[1]) - int(then[1])) < 0:
+            return None
+        if not added:
+            return "edited documents" if self.compare_documents and now != then else None
         return f"{added} document{'s' if added > 1 else ''}"
 
     @classmethod
