@@ -20,10 +20,17 @@ lint: $(VENV)/.lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Snakemake gets an environment of its own, since it pins libraries that the extras use.
-benchmarks: $(VENV)/.benchmarks bytecode
-	$(PYTHON) -m venv build/snakemake && build/snakemake/bin/python -m pip install --quiet snakemake
-	SNAKEMAKE=$(CURDIR)/build/snakemake/bin/snakemake $(BIN)/python benchmarks/engine.py $(CASES)
+# All, or some: make benchmarks ONLY="commands engine:chains,dagster". Peers are installed if they take part.
+comma := ,
+PEERS := $(if $(ONLY),$(if $(filter engine engine:--million,$(ONLY)),snakemake dagster, \
+	$(filter snakemake dagster,$(subst $(comma), ,$(subst :, ,$(ONLY))))),snakemake dagster)
+benchmarks: $(VENV)/.benchmarks $(PEERS:%=build/%/.installed)
+	@$(BIN)/python benchmarks/run.py $(ONLY)
+
+# Each gets an environment of its own, since it pins libraries that the extras use.
+build/%/.installed:
+	$(PYTHON) -m venv $(@D) && $(@D)/bin/python -m pip install --quiet $*
+	touch $@
 
 # An editable install has none, and under PYTHONDONTWRITEBYTECODE every command would compile tidewheel again.
 bytecode: | $(VENV)/pyvenv.cfg

@@ -8,12 +8,11 @@ import argparse
 import os
 import random
 import shutil
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
-from typing import NamedTuple
+
+from measuring import WORKLOADS, best, duration, measure, row, scratch, table
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.servers import free_port, serving
@@ -22,7 +21,7 @@ SHARE_OF_SCRAPY = 0.25
 MOST_MEGABYTES = 300
 PAGE_BYTES = 50_000
 LINKS_A_PAGE = 10
-CRAWLERS = Path(__file__).parent / "workloads" / "crawlers"
+CRAWLERS = WORKLOADS / "crawlers"
 
 NGINX = """
 load_module /usr/lib/nginx/modules/ngx_http_echo_module.so;
@@ -44,12 +43,6 @@ http {
 """
 
 
-class Result(NamedTuple):
-    seconds: float
-    cpu: float
-    megabytes: float
-
-
 def write_pages(folder, count):
     """Each links to ten new pages, while there are any, and to the first twenty as a menu would."""
     folder.mkdir()
@@ -65,7 +58,7 @@ def write_pages(folder, count):
         (folder / str(number)).write_text(page.encode()[:PAGE_BYTES].decode(errors="ignore"), "utf-8")
 
 
-def measure(crawler, folder, urls, follow, expected):
+def crawl(crawler, folder, urls, follow, expected):
     work = Path(tempfile.mkdtemp(dir=folder))
     (work / "urls.txt").write_text("\n".join(urls))
     script = shutil.copy(CRAWLERS / f"with_{crawler}.py", work)
@@ -73,17 +66,13 @@ def measure(crawler, folder, urls, follow, expected):
     if crawler == "tidewheel":
         command = [sys.executable, "-m", "tidewheel", "run", "Follow" if follow else "Fetch", "--quiet"]
         command += ["--module", "with_tidewheel", "--date", "today"]
-    environment = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
-    started = time.perf_counter()
-    process = subprocess.Popen(command, cwd=work, env={**environment, "FOLLOW": "1" if follow else ""})
-    _, status, usage = os.wait4(process.pid, 0)
-    seconds, process.returncode = time.perf_counter() - started, status
-    assert status == 0, f"{crawler} failed"
+    no_proxies = {name: "" for name in os.environ if name.lower().endswith("_proxy")}
+    cost = measure(command, work, {**no_proxies, "FOLLOW": "1" if follow else ""})
     (output,) = work.rglob("*.jsonl")
     with output.open("rb") as lines:
         assert sum(1 for _ in lines) == expected, f"{crawler} did not get every page"
     shutil.rmtree(work)
-    return Result(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+    return cost
 
 
 def compare(folder, site, pages, rounds):
@@ -92,29 +81,28 @@ def compare(folder, site, pages, rounds):
         "Following links": ([f"{site}/0"], True),
         "Following links, 50 ms of latency": ([f"{site}/slow/0"], True),
     }
-    print(
-        f"| {pages:,} pages of 50 kB | tidewheel | Scrapy | Bare loop | Of Scrapy's time | Of its CPU time |"
+    table(
+        f"{pages:,} pages of 50 kB", "tidewheel", "Scrapy", "Bare loop", "Of Scrapy's time", "Of its CPU time"
     )
-    print("|---|---|---|---|---|---|")
     shares = []
     for name, (urls, follow) in cases.items():
         ours, scrapy, bare = (
-            min(measure(crawler, folder, urls, follow, pages) for _ in range(rounds))
+            best(crawl(crawler, folder, urls, follow, pages) for _ in range(rounds))
             for crawler in ("tidewheel", "scrapy", "aiohttp")
         )
         shares.append(ours.seconds / scrapy.seconds)
-        times = " | ".join(f"{result.seconds:.2f} s" for result in (ours, scrapy, bare))
-        print(f"| {name} | {times} | {shares[-1]:.2f} | {ours.cpu / scrapy.cpu:.2f} |", flush=True)
+        times = (duration(cost.seconds) for cost in (ours, scrapy, bare))
+        row(name, *times, f"{shares[-1]:.2f}", f"{ours.cpu / scrapy.cpu:.2f}")
     return max(shares[:2]) <= SHARE_OF_SCRAPY  # with latency, all three mostly wait
 
 
 def scale(folder, site):
-    print("\n| Following links, pages of 2 kB | Time | For each page | Peak memory |\n|---|---|---|---|")
+    table("Following links, pages of 2 kB", "Time", "For each page", "Peak memory")
     each = []
     for start, pages in (("x0", 11_111), ("x", 111_111)):
-        result = measure("tidewheel", folder, [f"{site}/tree/{start}"], True, pages)
+        result = crawl("tidewheel", folder, [f"{site}/tree/{start}"], True, pages)
         each.append(result.seconds / pages)
-        print(f"| {pages:,} | {result.seconds:.1f} s | {each[-1] * 1e6:.0f} µs | {result.megabytes:.0f} MB |")
+        row(f"{pages:,}", duration(result.seconds), f"{each[-1] * 1e6:.0f} µs", f"{result.megabytes:.0f} MB")
     return result.megabytes < MOST_MEGABYTES and each[1] < 1.25 * each[0]
 
 
@@ -124,8 +112,8 @@ def main():
     parser.add_argument("--rounds", type=int, default=1)
     parser.add_argument("--only", choices=["peers", "scale"])
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as name:
-        folder, port = Path(name), free_port()
+    with scratch() as folder:
+        port = free_port()
         write_pages(folder / "pages", arguments.pages)
         branches = "".join(f'<a href="${{id}}{digit}">more</a>' for digit in range(10))
         settings = NGINX.replace("PORT", str(port)).replace("BRANCHES", branches)

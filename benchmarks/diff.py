@@ -8,11 +8,9 @@ The goal: at most twice the query's time, in under 1 GB.
 
 import argparse
 import json
-import os
-import subprocess
 import sys
-import tempfile
-import time
+
+from measuring import duration, python, require, row, scratch, table
 
 ROWS = """
 SELECT 'https://shop.example/product/' || i AS url, 'Product number ' || (i * 7919 % 1000003) AS name,
@@ -54,13 +52,8 @@ def by_tidewheel(old, new, key):
     return diff.added, diff.removed, diff.changed
 
 
-def measure(function, *arguments):
-    """Its answer, seconds, CPU seconds and peak megabytes."""
-    began = time.perf_counter()
-    child = subprocess.Popen([sys.executable, __file__, "do", function, *arguments], stdout=subprocess.PIPE)
-    answer = json.load(child.stdout)
-    _, _, usage = os.wait4(child.pid, 0)
-    return answer, time.perf_counter() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1000
+def cost_of(function, *arguments):
+    return python(__file__, "do", function, *arguments)
 
 
 def main():
@@ -69,16 +62,16 @@ def main():
     parser.add_argument("--formats", default="parquet,csv,jsonl")
     parser.add_argument("--no-key", action="store_true")
     options = parser.parse_args()
+    table("Format", "tidewheel", "By hand", "Ratio", "tidewheel's peak memory")
     for format in options.formats.split(","):
-        with tempfile.TemporaryDirectory() as folder:
+        with scratch() as folder:
             files = f"{folder}/old.{format}", f"{folder}/new.{format}"
-            measure("make", *files, options.rows)
+            cost_of("make", *files, options.rows)
             key = "" if options.no_key else "url"
-            theirs, ours = measure("by_hand", *files, key), measure("by_tidewheel", *files, key)
-        assert ours[0] == theirs[0], (ours, theirs)
-        for name, (_, seconds, cpu, megabytes) in (("by hand", theirs), ("tidewheel", ours)):
-            print(f"{format:8}{name:10}{seconds:7.1f} s{cpu:7.1f} s of CPU{megabytes:7.0f} MB")
-        print(f"{format:8}{'ratio':10}{ours[1] / theirs[1]:7.2f}  {ours[2] / theirs[2]:7.2f}")
+            theirs, ours = cost_of("by_hand", *files, key), cost_of("by_tidewheel", *files, key)
+        require(ours.output == theirs.output, f"{ours.output} in place of {theirs.output}")
+        times = duration(ours.cpu), duration(theirs.cpu), f"{ours.cpu / theirs.cpu:.1f}"
+        row(format, *times, f"{ours.megabytes:.0f} MB")
 
 
 if __name__ == "__main__":

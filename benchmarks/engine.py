@@ -1,4 +1,4 @@
-"""tidewheel beside doit, Luigi, Snakemake and a bare loop, each timed as a whole process.
+"""tidewheel beside doit, Luigi, Snakemake, Dagster and a bare loop, each timed as a whole process.
 
     python benchmarks/engine.py [--million] [CASE ...]
 
@@ -8,16 +8,17 @@ Every figure is the median of several rounds, in which the contenders take turns
 import argparse
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
-import time
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-WORKLOADS = Path(__file__).with_name("workloads")
-BIN = Path(sys.executable).parent
+from measuring import BIN, WORKLOADS, duration, in_turns, measure, row, scratch, table
+
+PEERS = Path(__file__).parents[1] / "build"
+"""Where the Makefile installs those that need an environment of their own."""
 
 
 class Timing(NamedTuple):
@@ -36,27 +37,15 @@ def command_of(tool, shape, workers):
         return [BIN / "luigi", "--module", "for_luigi", shape, "--local-scheduler", "--log-level", "ERROR"]
     if tool == "snakemake":
         return [
-            os.environ.get("SNAKEMAKE", BIN / "snakemake"),
+            os.environ.get("SNAKEMAKE", PEERS / "snakemake/bin/snakemake"),
             "--cores",
             1,
             "--quiet",
             "--force-use-threads",
         ]
+    if tool == "dagster":
+        return [os.environ.get("DAGSTER_PYTHON", PEERS / "dagster/bin/python"), "for_dagster.py"]
     return [sys.executable, "bare_loop.py"]
-
-
-def timed(command, folder, environment):
-    """Seconds, and the peak memory of the largest process. GNU time forks it, so ours does not count."""
-    with open(folder / "output.txt", "w") as output:
-        began = time.perf_counter()
-        done = subprocess.run(
-            ["/usr/bin/time", "-f", "%M", "-o", "peak.txt", *map(str, command)],
-            cwd=folder, env=environment, stdout=output, stderr=output,
-        )  # fmt: skip
-        seconds = time.perf_counter() - began
-    if done.returncode:
-        raise SystemExit(f"{command} failed:\n{(folder / 'output.txt').read_text()[-2000:]}")
-    return seconds, int((folder / "peak.txt").read_text()) / 1024
 
 
 def written(folder):
@@ -74,39 +63,30 @@ def check(files, tasks):
         assert path.stat().st_size == 1 << 30 or path.read_text() == expected, f"{path} is wrong"
 
 
-def one_round(scratch, tool, shape, tasks, workers=1):
+def one_round(parent, tool, shape, tasks, workers=1):
     # Nothing is deleted between rounds: ext4 is slow to reuse inodes that were freed moments ago.
-    folder = Path(tempfile.mkdtemp(dir=scratch))
+    folder = Path(tempfile.mkdtemp(dir=parent))
     shutil.copytree(WORKLOADS, folder, dirs_exist_ok=True)
     (folder / "out").mkdir()
-    environment = {**os.environ, "TASKS": str(tasks), "SHAPE": shape, "PYTHONPATH": str(folder)}
+    variables = {"TASKS": str(tasks), "SHAPE": shape, "PYTHONPATH": str(folder)}
     command = command_of(tool, shape, workers)
     os.sync()
-    build, build_peak = timed(command, folder, environment)
+    build = measure(command, folder, variables)
     files = written(folder / "out")
-    noop, noop_peak = timed(command, folder, environment)
+    noop = measure(command, folder, variables)
     assert written(folder / "out") == files, f"the second run of {tool} wrote something"
     check(files, tasks)
-    return Timing(build, noop, max(build_peak, noop_peak))
+    return Timing(build.seconds, noop.seconds, max(build.megabytes, noop.megabytes))
 
 
-def compare(scratch, title, rounds, contenders):
-    """Each contender is a name with the arguments of `one_round`. Ratios are the first's over each other's."""
-    found = {name: [] for name in contenders}
-    for _ in range(rounds):
-        for name, arguments in contenders.items():
-            found[name].append(one_round(scratch, *arguments))
-    medians = {name: Timing(*map(median, zip(*timings, strict=True))) for name, timings in found.items()}
-    first = next(iter(medians.values()))
-    print(f"\n{title:<34}{'build':>10}{'no-op':>10}{'peak':>9}    first / this")
-    for name, timing in medians.items():
-        ratios = (
-            "" if timing is first else "  ".join(f"{a / b:6.3f}" for a, b in zip(first, timing, strict=True))
-        )
-        print(
-            f"  {name:<32}{timing.build:8.3f} s{timing.noop:8.3f} s{timing.megabytes:6.0f} MB  {ratios}",
-            flush=True,
-        )
+def compare(parent, title, rounds, contenders):
+    """Each contender is a name with the arguments of `one_round`. Shares are the first's of each other's."""
+    found = in_turns(rounds, *(partial(one_round, parent, *arguments) for arguments in contenders.values()))
+    first, *_ = medians = [Timing(*map(median, zip(*timings, strict=True))) for timings in found]
+    for name, timing in zip(contenders, medians, strict=True):
+        shares = f"{first.build / timing.build:.3g}, {first.noop / timing.noop:.3g}"
+        figures = duration(timing.build), duration(timing.noop), f"{timing.megabytes:.0f} MB"
+        row(title if timing is first else "", name, *figures, "" if timing is first else shares)
 
 
 def peers(shape, tasks, *tools, workers=1):
@@ -122,6 +102,7 @@ CASES = {
     "startup": ("Three tasks", 15, peers("Chains", 3, "doit", "luigi", "bare loop")),
     "luigi": ("Chains, 1,002 tasks", 1, peers("Chains", 1002, "luigi")),
     "snakemake": ("Chains, 300 tasks", 1, peers("Chains", 300, "snakemake")),
+    "dagster": ("A backfill of 30 days of three steps", 1, peers("Days", 90, "dagster")),
     "time": ("Daily chains, 10,002 tasks", 3, peers("Days", 10_002, "doit")),
     "fan-in": ("A fan-in of 50,000", 1, peers("FanIn", 50_001, "doit")),
     "deep": ("A chain 50,000 deep", 1, {"tidewheel": ("tidewheel", "Deep", 50_000)}),
@@ -141,12 +122,15 @@ def main():
         "--million", action="store_true", help="also 1,000,000 tasks, which takes 6 GB of disk"
     )
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory(prefix="tidewheel-benchmark-") as scratch:
+    if unknown := set(options.cases) - CASES.keys():
+        parser.error(f"there is no case {', '.join(sorted(unknown))}")
+    table("Workload", "", "Build", "No-op", "Peak", "The first's share: build, no-op")
+    with scratch() as folder:
         for case in [
             *(CASES[name] for name in options.cases or CASES),
             *([MILLION] if options.million else []),
         ]:
-            compare(scratch, *case)
+            compare(folder, *case)
 
 
 if __name__ == "__main__":

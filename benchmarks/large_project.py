@@ -7,13 +7,10 @@ The exit status is 1 if a result is wrong or the target is missed.
 
 import argparse
 import json
-import os
-import resource
-import subprocess
 import sys
-import tempfile
-import time
-from pathlib import Path
+from functools import partial
+
+from measuring import best, in_turns, python, require, row, scratch, table, tidewheel
 
 MODULES, HELPERS = 200, 14
 MOST_RATIO = 2.5
@@ -57,38 +54,23 @@ def write_project(folder):
     (folder / "tidewheel.toml").write_text('module = "pipeline"\n')
 
 
-def children_cpu():
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
-
-
-def timed(folder, clock, *words):
-    env = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}
-    began = clock()
-    done = subprocess.run(
-        [sys.executable, *words], cwd=folder, env=env, capture_output=True, text=True, check=True
-    )
-    return clock() - began, done.stdout
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=7)
     parser.add_argument("--cpu", action="store_true", help="compare processor time, for a busy machine")
     options = parser.parse_args()
-    clock = children_cpu if options.cpu else time.perf_counter
-    run = ("-m", "tidewheel", "run", "All")
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
+    with scratch() as folder:
         write_project(folder)
-        timed(folder, clock, "-c", "import pipeline")
-        imported = min(timed(folder, clock, "-c", "import pipeline")[0] for _ in range(options.repeats))
-        built = timed(folder, clock, *run)[0]
-        no_op = min(timed(folder, clock, *run)[0] for _ in range(options.repeats))
-        counts = json.loads(timed(folder, clock, *run, "--json")[1])["counts"]
-    print(f"import {imported:.2f} s, first run {built:.2f} s, no-op {no_op:.2f} s")
-    print(f"The no-op takes {no_op / imported:.1f} times the import (at most {MOST_RATIO}). {counts}")
-    return int(counts != {"fresh": MODULES} or no_op > MOST_RATIO * imported)
+        importing = partial(python, "-c", "import pipeline", folder=folder)
+        run = partial(tidewheel, "run", "All", folder=folder)
+        importing()
+        built = run()
+        imported, no_op = map(best, in_turns(options.repeats, importing, run))
+        counts = json.loads(run("--json").output)["counts"]
+    require(counts == {"fresh": MODULES}, counts)
+    table("The first run: wall, CPU", "A no-op", "Importing the project", "Ratio", "Goal")
+    row(built, no_op, imported, no_op.over(imported), MOST_RATIO)
+    return int((no_op.cpu / imported.cpu if options.cpu else no_op.seconds / imported.seconds) > MOST_RATIO)
 
 
 if __name__ == "__main__":

@@ -6,22 +6,19 @@ or if any load takes a fifth more memory than with a tenth of its rows.
 """
 
 import argparse
-import compileall
-import os
 import random
 import shutil
-import subprocess
 import sys
-import tempfile
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
+
+from measuring import BIN, best, duration, in_turns, measure, require, row, scratch, table
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.databases import PASSWORD, mariadb_server
 from support.postgres import postgres_server
 from support.sql import Database
-
-import tidewheel
 
 GOAL = 3
 MOST_GROWTH = 1.2
@@ -50,13 +47,6 @@ class Load(tw.CopyToTable, tw.TaskDay):
     def requires(self):
         return Source()
 """
-# The peak is asked of a small parent, since a child begins with its parent's.
-MEASURED = """
-import resource, subprocess, sys, time
-started = time.perf_counter()
-subprocess.run(sys.argv[1:], check=True, stdout=sys.stderr)
-print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
-"""
 
 
 def write_rows(path, rows, types):
@@ -74,31 +64,28 @@ def own_loader(db):
         return ["psql", "-X", db.url, "-c", "\\copy prices FROM '../rows.csv' CSV HEADER"]
     if db.kind == "sqlite":
         return ["sqlite3", url.database, ".import --csv --skip 1 ../rows.csv prices"]
-    load = "LOAD DATA LOCAL INFILE '../rows.csv' INTO TABLE prices FIELDS TERMINATED BY ',' IGNORE 1 LINES"
+    statement = (
+        "LOAD DATA LOCAL INFILE '../rows.csv' INTO TABLE prices FIELDS TERMINATED BY ',' IGNORE 1 LINES"
+    )
     login = [f"-h{url.host}", f"-P{url.port}", f"-u{url.username}", f"-p{PASSWORD}"]
-    return ["mariadb", "--no-defaults", *login, "--local-infile", url.database, "-e", load]
+    return ["mariadb", "--no-defaults", *login, "--local-infile", url.database, "-e", statement]
 
 
-def measure(db, folder, rows, types, ours):
-    """Seconds and megabytes, for a first load into a new table that has an index on its partition."""
-    for table in db.tables():
-        db.run(f"DROP TABLE {table}")
+def load(db, folder, rows, types, ours):
+    """The cost of a first load into a new table that has an index on its partition."""
+    for name in db.tables():
+        db.run(f"DROP TABLE {name}")
     db.run(f"CREATE TABLE prices (day DATE, {', '.join(f'c{n} {kind}' for n, kind in enumerate(types))})")
     db.run("CREATE INDEX by_day ON prices (day)")
     project = folder / "project"
     shutil.rmtree(project, ignore_errors=True)
     project.mkdir()
     (project / "pipeline.py").write_text(PIPELINE)
-    run = [sys.executable, "-m", "tidewheel", "run", "Load", "--module", "pipeline", "--date", DAY]
-    done = subprocess.run(
-        [sys.executable, "-c", MEASURED, *(run if ours else own_loader(db))],
-        cwd=project,
-        env={**os.environ, "STORE_URL": db.url, "TIDEWHEEL_NOW": "2026-12-01T00:00Z"},
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0 and db.count() == rows, done.stderr
-    return tuple(map(float, done.stdout.split()))
+    run = [BIN / "tidewheel", "run", "Load", "--module", "pipeline", "--date", DAY]
+    variables = {"STORE_URL": db.url, "TIDEWHEEL_NOW": "2026-12-01T00:00Z"}
+    cost = measure(run if ours else own_loader(db), project, variables)
+    require(db.count() == rows, f"{db.count():,} rows in place of {rows:,}")
+    return cost
 
 
 def start(kind, folder, servers):
@@ -114,16 +101,15 @@ def start(kind, folder, servers):
 
 def compare(db, folder, rows, types, rounds):
     write_rows(folder / "rows.csv", rows // 10, types)
-    _, small_peak = measure(db, folder, rows // 10, types, ours=True)
+    small = load(db, folder, rows // 10, types, ours=True)
     write_rows(folder / "rows.csv", rows, types)
-    runs = [[measure(db, folder, rows, types, ours) for ours in (True, False)] for _ in range(rounds)]
-    (ours, peak), (theirs, _) = map(min, zip(*runs, strict=True))
-    print(
-        f"| {TITLES[db.kind]} | {rows:,} of {len(types) + 1} columns | {ours:.2f} s | {theirs:.2f} s "
-        f"| {ours / theirs:.1f} | {peak:.0f} MB | {small_peak:.0f} MB |",
-        flush=True,
-    )
-    return ours / theirs, peak / small_peak
+    loaders = (partial(load, db, folder, rows, types, ours) for ours in (True, False))
+    ours, theirs = map(best, in_turns(rounds, *loaders))
+    ratio = ours.seconds / theirs.seconds
+    times = duration(ours.seconds), duration(theirs.seconds), f"{ratio:.1f}"
+    peaks = (f"{cost.megabytes:.0f} MB" for cost in (ours, small))
+    row(TITLES[db.kind], f"{rows:,} of {len(types) + 1} columns", *times, *peaks)
+    return ratio, ours.megabytes / small.megabytes
 
 
 def main():
@@ -132,15 +118,12 @@ def main():
     parser.add_argument("--rows", type=int, default=500_000)
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
-    compileall.compile_dir(tidewheel.__path__[0], quiet=2)  # as an install does
-    print(
-        "| Database and its loader | Rows | tidewheel | The loader | Ratio | Peak memory | With a tenth of the rows |"
-    )
-    print("|---|---|---|---|---|---|---|")
+    peaks = "Peak memory", "With a tenth of the rows"
+    table("Database and its loader", "Rows", "tidewheel", "The loader", "Ratio", *peaks)
     is_missed = False
     for kind in arguments.databases:
         with ExitStack() as servers:
-            folder = Path(servers.enter_context(tempfile.TemporaryDirectory()))
+            folder = servers.enter_context(scratch())
             db = start(kind, folder, servers)
             ratio, growth = compare(db, folder, arguments.rows, list(MAKERS), arguments.rounds)
             _, wide_growth = compare(db, folder, arguments.rows // 10, list(MAKERS) * 13, arguments.rounds)

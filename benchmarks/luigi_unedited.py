@@ -5,46 +5,36 @@ Run: python benchmarks/luigi_unedited.py [--tasks 3000]
 """
 
 import argparse
-import os
 import shutil
-import subprocess
-import sys
-import tempfile
-import time
-from pathlib import Path
+
+from measuring import WORKLOADS, duration, python, require, row, scratch, table, typical
 
 WANTED_RATIO = 15
-WORKLOAD = Path(__file__).parent / "workloads" / "for_luigi.py"
 
 
-def seconds_to_build(engine, chains, bytecode):
+def build(engine, chains):
     words = f"-m {engine} --module for_luigi Chains --local-scheduler --log-level WARNING".split()
-    with tempfile.TemporaryDirectory() as folder:
-        shutil.copy(WORKLOAD, folder)
-        environment = {**os.environ, "TASKS": str(chains * 3), "PYTHONPYCACHEPREFIX": bytecode}
-        environment.pop("PYTHONDONTWRITEBYTECODE", None)
-        began = time.perf_counter()
-        subprocess.run([sys.executable, *words], cwd=folder, env=environment, check=True, capture_output=True)
-        seconds = time.perf_counter() - began
-        written = {path.name: path.read_text() for path in Path(folder, "out").iterdir()}
-    if written != {f"{letter}{n}": f"{letter}{n}" for letter in "abc" for n in range(chains)}:
-        sys.exit(f"{engine} wrote other files than expected.")
-    return seconds
+    with scratch() as folder:
+        shutil.copy(WORKLOADS / "for_luigi.py", folder)
+        cost = python(*words, folder=folder, variables={"TASKS": str(chains * 3)})
+        written = {path.name: path.read_text() for path in (folder / "out").iterdir()}
+    expected = {f"{letter}{n}": f"{letter}{n}" for letter in "abc" for n in range(chains)}
+    require(written == expected, f"{engine} wrote other files than expected")
+    return cost
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tasks", type=int, default=3000)
     chains = parser.parse_args().tasks // 3
-    with tempfile.TemporaryDirectory() as bytecode:
-        for engine in ("luigi", "tidewheel"):  # so that both start from compiled modules, as when installed
-            seconds_to_build(engine, 1, bytecode)
-        ours = sorted(seconds_to_build("tidewheel", chains, bytecode) for _ in range(3))[1]
-        print(f"{chains * 3:,} tasks\ntidewheel {ours:7.2f} s (median of 3)", flush=True)
-        theirs = seconds_to_build("luigi", chains, bytecode)
-    print(
-        f"Luigi     {theirs:7.2f} s\nratio     {theirs / ours:7.1f} (wanted at 3,000 tasks: {WANTED_RATIO})"
+    for engine in ("luigi", "tidewheel"):  # so that both start from compiled modules, as when installed
+        build(engine, 1)
+    ours, theirs = (
+        typical([build("tidewheel", chains) for _ in range(3)]).seconds,
+        build("luigi", chains).seconds,
     )
+    table("Tasks", "Under Luigi", "Under tidewheel", "Times as fast", "Goal at 3,000 tasks")
+    row(f"{chains * 3:,}", duration(theirs), duration(ours), f"{theirs / ours:.1f}", WANTED_RATIO)
 
 
 if __name__ == "__main__":

@@ -11,20 +11,19 @@ import importlib.util
 import os
 import random
 import shutil
-import subprocess
 import sys
-import tempfile
 import threading
-import time
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+
+from measuring import best, duration, in_turns, python, row, scratch, table
 
 ARTISTS = 62_000
 DAYS = [f"2024-09-{day:02}" for day in range(2, 9)]
 GROWTH = 10
 MOST_GROWTH = 12
-MOST_MEMORY = 10**9
+MOST_MEGABYTES = 1000
 
 LOOP = """
 import glob
@@ -67,18 +66,11 @@ SUM = ("artist", "len(track)")
 DISTINCT = ("timestamp[::-1]", "1")
 SHAPES = {
     "62,000 keys": COUNT,
-    "every key distinct": DISTINCT,
-    "one key has half": ('(artist if track[-1] < "5" else "all")', "len(track)"),
+    "Every key distinct": DISTINCT,
+    "One key has half the records": ('(artist if track[-1] < "5" else "all")', "len(track)"),
 }
 OUTPUT = Path("data", DAYS[0], "counts_week.json", "part-00000")
 FIRST_TIMESTAMP = 1_700_000_000
-
-
-class Cost(NamedTuple):
-    seconds: float
-    cpu_seconds: float
-    """Of the processes that were waited for, which Spark's JVM is not."""
-    memory: int
 
 
 def write_streams(lines, copies=1, popular=True):
@@ -113,27 +105,19 @@ def memory_of(pid):
 
 
 def measure(*arguments, **variables):
-    """What a Python command costs."""
+    """What a Python command costs, with the peak of all its processes together."""
     samples, done = [0], threading.Event()
 
-    def watch():
+    def sample(pid):
         while not done.wait(0.1):
-            samples.append(memory_of(process.pid))
+            samples.append(memory_of(pid))
 
-    start, cpu_before = time.perf_counter(), sum(os.times()[2:4])
-    process = subprocess.Popen(
-        [sys.executable, *arguments],
-        env=os.environ | variables,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-    )
-    threading.Thread(target=watch).start()
-    output = process.communicate()[0]
-    seconds = time.perf_counter() - start
+    def watch(pid):
+        threading.Thread(target=sample, args=[pid], daemon=True).start()
+
+    cost = python(*arguments, variables=variables, watch=watch)
     done.set()
-    if process.returncode:
-        sys.exit(output.decode())
-    return Cost(seconds, sum(os.times()[2:4]) - cpu_before, max(samples))
+    return cost._replace(megabytes=max(samples) / 1e6)
 
 
 def run_loop(pair):
@@ -160,23 +144,21 @@ def totals(path):
     return records, total
 
 
-def show(name, cost, remark=""):
-    figures = f"{cost.seconds:7.2f} s {cost.cpu_seconds:7.2f} s CPU {cost.memory / 1e6:5.0f} MB"
-    print(f"{name:<36}{figures}   {remark}", flush=True)
+def show(name, loop, job):
+    row(name, duration(loop.seconds), duration(job.seconds), f"{loop.seconds / job.seconds:.1f}")
 
 
 def against_the_loop(name, pair, repeats, with_spark=False):
     """Yields the misses. The best of several runs counts, and the two sides take turns."""
-    loop, job = map(min, zip(*[(run_loop(pair), run_job(pair)) for _ in range(repeats)], strict=True))
-    show(f"{name}: plain loop", loop)
-    show(f"{name}: embedded", job, f"{loop.seconds / job.seconds:.2f} times the loop's speed")
+    loop, job = map(best, in_turns(repeats, partial(run_loop, pair), partial(run_job, pair)))
+    show(name, loop, job)
     if not filecmp.cmp("loop.out", OUTPUT, shallow=False):
         yield f"{name}: the embedded engine's result is wrong"
     if pair is COUNT and job.seconds > loop.seconds:
         yield f"{name}: the embedded engine is slower than the loop"
     if with_spark:
         spark = run_job(pair, "local[*]")
-        show(f"{name}: Spark local[*]", spark, f"{loop.seconds / spark.seconds:.2f} times the loop's speed")
+        show(f"{name}, on Spark's `local[*]`", loop, spark)
         if not filecmp.cmp("loop.out", OUTPUT, shallow=False):
             yield f"{name}: Spark's result is wrong"
 
@@ -185,16 +167,18 @@ def at_scale(lines):
     """Yields the misses."""
     at_first = {name: (run_job(pair), totals(OUTPUT)) for name, pair in SHAPES.items()}
     write_streams(lines, GROWTH)
+    table("At ten times the input", "Time", "Growth", "All processes' peak")
     for name, pair in SHAPES.items():
         small, (keys, total) = at_first[name]
         large = run_job(pair)
-        show(f"{name}: 1x", small)
-        show(f"{name}: {GROWTH}x", large, f"{large.seconds / small.seconds:.1f} times the time")
+        row(
+            name, duration(large.seconds), f"{large.seconds / small.seconds:.1f}", f"{large.megabytes:.0f} MB"
+        )
         if totals(OUTPUT) != (lines * GROWTH if pair is DISTINCT else keys, total * GROWTH):
             yield f"{name}: the result is wrong"
         if large.seconds > small.seconds * MOST_GROWTH:
             yield f"{name}: time grew more than {MOST_GROWTH} times"
-        if large.memory >= MOST_MEMORY:
+        if large.megabytes >= MOST_MEGABYTES:
             yield f"{name}: memory reached 1 GB"
 
 
@@ -207,15 +191,15 @@ def main():
     with_spark = "spark" not in options.skip
     if with_spark and not (importlib.util.find_spec("pyspark") and shutil.which("java")):
         sys.exit("Spark needs pyspark and Java. Install them, or pass --skip spark.")
-    with tempfile.TemporaryDirectory() as folder:
+    with scratch() as folder:
         os.chdir(folder)
         write_streams(options.lines, popular=False)
         size = sum(path.stat().st_size for path in Path("streams").glob("*/*"))
-        print(f"{options.lines:,} lines, {size / 1e6:.0f} MB, {len(os.sched_getaffinity(0))} cores")
-        misses = [*against_the_loop("count, even artists", COUNT, options.repeats)]
+        table(f"{options.lines:,} lines, {size / 1e6:.0f} MB", "Loop", "tidewheel", "Times as fast")
+        misses = [*against_the_loop("Count, keys spread evenly", COUNT, options.repeats)]
         write_streams(options.lines)
-        misses += against_the_loop("count, Zipf", COUNT, options.repeats, with_spark)
-        misses += against_the_loop("sum, Zipf", SUM, options.repeats)
+        misses += against_the_loop("Count, Zipf keys", COUNT, options.repeats, with_spark)
+        misses += against_the_loop("Sum, Zipf keys", SUM, options.repeats)
         if "scale" not in options.skip:
             misses += at_scale(options.lines)
     sys.exit("\n".join(misses) or None)

@@ -6,15 +6,12 @@ emulated it dominates the wall time, so the client's CPU time is given too.
 
 import argparse
 import json
-import os
-import subprocess
 import sys
-import tempfile
-import time
 from contextlib import chdir
 from pathlib import Path
 
 import pymongo
+from measuring import python, row, scratch, table
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.databases import mongo_server
@@ -44,36 +41,30 @@ with open("in.jsonl") as file:
 """
 
 
-def measure(program, url, rows, columns):
-    """Wall seconds, CPU seconds and the peak in MB."""
+def load(program, url, rows, columns):
     kinds = [int, "Product {}".format, lambda n: n * 37 / 100, lambda n: f"2026-11-{n % 28 + 1:02}"]
-    with tempfile.TemporaryDirectory() as folder, chdir(folder), pymongo.MongoClient(url) as client:
+    with scratch() as folder, chdir(folder), pymongo.MongoClient(url) as client:
         Path("load.py").write_text(program)
         with open("in.jsonl", "w") as file:
             for n in range(rows):
                 print(json.dumps({f"column_{c}": kinds[c % 4](n) for c in range(columns)}), file=file)
-        started = time.perf_counter()
-        command = ["time", "-o", "usage", "-f", "%U %S %M", sys.executable, "load.py"]
-        subprocess.run(command, check=True, env={**os.environ, "STORE_URL": url})
-        wall = time.perf_counter() - started
-        user, system, peak = map(float, Path("usage").read_text().split())
+        cost = python("load.py", variables={"STORE_URL": url})
         assert client.benchmark.loaded.estimated_document_count() == rows
         client.drop_database("benchmark")
-    return wall, user + system, peak / 1024
+    return cost
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=100_000)
     rows = parser.parse_args().rows
-    print("| Documents | tidewheel: wall, CPU, peak | `insert_many` | Share: wall, CPU |\n|---|---|---|---|")
-    with tempfile.TemporaryDirectory() as folder, mongo_server(Path(folder)) as url:
-        measure(OURS, url, 2000, 4)  # an emulator translates the server's code on first use
+    table("Documents", "tidewheel: wall, CPU, peak", "`insert_many`", "Share: wall, CPU")
+    with scratch() as folder, mongo_server(folder) as url:
+        load(OURS, url, 2000, 4)  # an emulator translates the server's code on first use
         for count, columns in [(rows // 10, 4), (rows, 4), (rows // 10, 100)]:
-            ours, peer = (measure(program, url, count, columns) for program in (OURS, PEER))
-            figures = ["{:.1f} s, {:.2f} s, {:.0f} MB".format(*each) for each in (ours, peer)]
-            shares = f"{ours[0] / peer[0]:.2f}, {ours[1] / peer[1]:.2f}"
-            print(f"| {count:,} of {columns} fields | {' | '.join(figures)} | {shares} |", flush=True)
+            ours, peer = (load(program, url, count, columns) for program in (OURS, PEER))
+            figures = (f"{cost}, {cost.megabytes:.0f} MB" for cost in (ours, peer))
+            row(f"{count:,} of {columns} fields", *figures, ours.over(peer))
 
 
 if __name__ == "__main__":

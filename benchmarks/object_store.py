@@ -7,13 +7,13 @@ exits with 1 unless the run is at least five times faster.
 import argparse
 import os
 import sys
-import tempfile
-import time
 from contextlib import chdir
 from datetime import date, timedelta
+from functools import partial
 from pathlib import Path
 
 import fsspec
+from measuring import duration, in_turns, row, scratch, seconds_of, table
 
 import tidewheel as tw
 
@@ -33,12 +33,6 @@ class Daily(tw.Task):
         self.output().write_json({"day": str(self.day)})
 
 
-def seconds(work):
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started
-
-
 def compare(objects, rounds):
     client = fsspec.filesystem("s3", use_listings_cache=False)
     client.mkdir("benchmark")
@@ -56,8 +50,7 @@ def compare(objects, rounds):
         assert all(client.exists(url) for url in urls)
 
     assert len(build().ran) == objects
-    times = [(seconds(no_op), seconds(in_turn)) for _ in range(rounds)]
-    return map(min, zip(*times, strict=True))
+    return map(min, in_turns(rounds, partial(seconds_of, no_op), partial(seconds_of, in_turn)))
 
 
 def main():
@@ -65,15 +58,13 @@ def main():
     parser.add_argument("--objects", type=int, default=1000)
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder, chdir(folder), running_ceph(Path(folder)) as endpoint:
+    with scratch() as folder, chdir(folder), running_ceph(folder) as endpoint:
         for name in [name for name in os.environ if name.startswith("AWS_")]:
             del os.environ[name]
         os.environ.update(s3_environment(endpoint))
         ours, theirs = compare(arguments.objects, arguments.rounds)
-    print(f"{arguments.objects} objects, each in its own folder; best of {arguments.rounds}")
-    print(f"no-op tw.build        {ours:6.3f} s")
-    print(f"s3fs exists() in turn {theirs:6.3f} s")
-    print(f"{theirs / ours:.1f} times faster (goal: {GOAL})")
+    table("Objects, each in its own folder", "A no-op", "`exists()` in turn", "Times as fast", "Goal")
+    row(f"{arguments.objects:,}", duration(ours), duration(theirs), f"{theirs / ours:.1f}", GOAL)
     return theirs / ours < GOAL
 
 

@@ -5,18 +5,14 @@ must write the same bytes as the other. It exits with 1 if a goal is missed.
 """
 
 import argparse
-import compileall
 import csv
 import filecmp
-import os
 import random
-import resource
-import subprocess
 import sys
-import tempfile
 from contextlib import chdir
+from functools import partial
 
-import tidewheel
+from measuring import best, duration, in_turns, python, require, row, scratch, table
 
 CSV_OURS = """
 import tidewheel as tw
@@ -67,18 +63,11 @@ def write_input(rows, columns, name):
         writer.writerows([kinds[c % 4](n) for c in range(columns)] for n in range(rows))
 
 
-def cpu_seconds(program):
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run([sys.executable, "-c", program], check=True, env={**os.environ, "PYTHONUTF8": "1"})
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-
-
 def compare(work, ours, peer, goal, rounds):
-    times = [(cpu_seconds(ours), cpu_seconds(peer)) for _ in range(rounds)]
-    assert filecmp.cmp("ours", "peer", shallow=False)
-    own, theirs = map(min, zip(*times, strict=True))
-    print(f"| {work} | {own:.2f} s | {theirs:.2f} s | {own / theirs:.2f} | {goal} |", flush=True)
+    programs = (partial(python, "-c", program, variables={"PYTHONUTF8": "1"}) for program in (ours, peer))
+    own, theirs = (best(costs).cpu for costs in in_turns(rounds, *programs))
+    require(filecmp.cmp("ours", "peer", shallow=False), f"{work}: the files differ")
+    row(work, duration(own), duration(theirs), f"{own / theirs:.2f}", goal)
     return own / theirs <= goal
 
 
@@ -87,10 +76,9 @@ def main():
     parser.add_argument("--cells", type=int, default=2_000_000)
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
-    compileall.compile_dir(tidewheel.__path__[0], quiet=2)  # as an install does
-    print("| Work | tidewheel | Standard library | Share | Goal |\n|---|---|---|---|---|")
+    table("Work", "tidewheel", "Standard library", "Share", "Goal")
     met = []
-    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+    with scratch() as folder, chdir(folder):
         for columns, name in [(4, "Product {}"), (4, "Tea, loose {}"), (100, "Product {}")]:
             rows = options.cells // columns
             write_input(rows, columns, name)

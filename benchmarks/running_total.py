@@ -1,36 +1,32 @@
 """A run with nothing to do at the end of a three-year hourly running total, beside one on its first day."""
 
-import os
 import shutil
-import tempfile
-from pathlib import Path
-from statistics import median
+from functools import partial
 
-from engine import BIN, WORKLOADS, timed
+from measuring import WORKLOADS, in_turns, require, row, scratch, table, tidewheel, typical
 
 FIRST_DAY, LAST_DAY = "2020-01-01T23", "2022-12-31T23"
 GOAL = 15
 
 
 def main():
-    with tempfile.TemporaryDirectory(prefix="tidewheel-benchmark-") as scratch:
-        folder = Path(scratch)
+    with scratch() as folder:
         shutil.copytree(WORKLOADS, folder, dirs_exist_ok=True)
 
         def run(hour):
-            command = [BIN / "tidewheel", "run", "RunningTotal", "--module", "for_tidewheel_time"]
-            return timed([*command, "--date", hour, "--quiet"], folder, os.environ)[0]
+            words = ("run", "RunningTotal", "--module", "for_tidewheel_time", "--date", hour, "--quiet")
+            return tidewheel(*words, folder=folder)
 
         build = run(LAST_DAY)
-        first, last = map(median, zip(*((run(FIRST_DAY), run(LAST_DAY)) for _ in range(5)), strict=True))
-        print(f"build {build:.2f} s, first day {first:.3f} s, last day {last:.3f} s")
-        print(f"{last / first:.1f} times; the goal is {GOAL}")
+        first, last = map(typical, in_turns(5, partial(run, FIRST_DAY), partial(run, LAST_DAY)))
+        table("The build: wall, CPU", "A no-op for the first day", "For the last", "Ratio", "Goal")
+        row(build, first, last, last.over(first), GOAL)
 
         oldest = min((folder / "out").rglob("running_total*"))
         whole = oldest.read_bytes()
         oldest.write_bytes(b"")
         run(LAST_DAY)
-        assert oldest.read_bytes() == whole, "a damaged old file went unnoticed"
+        require(oldest.read_bytes() == whole, "a damaged old file went unnoticed")
 
 
 if __name__ == "__main__":

@@ -7,11 +7,10 @@ The exit status is 1 if a result is wrong or a target is missed.
 
 import argparse
 import json
-import subprocess
 import sys
-import tempfile
-import time
-from pathlib import Path
+from functools import partial
+
+from measuring import best, in_turns, require, row, scratch, table, tidewheel
 
 DAYS = 3653
 DECADE = ("--from", "2015-01-01", "--to", "2024-12-31")
@@ -43,39 +42,24 @@ class Total(tw.TaskDay):
 """
 
 
-def tidewheel(folder, *words):
-    began = time.perf_counter()
-    command = [sys.executable, "-m", "tidewheel", *words]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True)
-    return time.perf_counter() - began, done.stdout
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=5)
     repeats = parser.parse_args().repeats
-    commands = {
-        "no-op run, ten years": ("run", "Total", *DECADE),
-        "status, ten years": ("status", *DECADE),
-        "status, the first month": ("status", *FIRST_MONTH),
-        "status, the last month": ("status", *MONTH),
-    }
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "pipeline.py").write_text(PIPELINE)
-        Path(folder, "tidewheel.toml").write_text('module = "pipeline"\ntimezone = "Europe/Berlin"\n')
+    commands = (("run", "Total", *DECADE), *(("status", *days) for days in (DECADE, FIRST_MONTH, MONTH)))
+    with scratch() as folder:
+        (folder / "pipeline.py").write_text(PIPELINE)
+        (folder / "tidewheel.toml").write_text('module = "pipeline"\ntimezone = "Europe/Berlin"\n')
         for _ in range(2):  # the second run settles the stat cache
-            tidewheel(folder, "run", "Total", *DECADE)
-        rows = json.loads(tidewheel(folder, "status", *DECADE, "--json")[1])["rows"]
-        if [row["counts"] for row in rows] != [{"done": DAYS}] * 3:
-            sys.exit(f"status is wrong: {rows}")
-        # Taken in turns, so that a busy spell of the machine falls on all alike.
-        rounds = [[tidewheel(folder, *words)[0] for words in commands.values()] for _ in range(repeats)]
-    run, decade, first, last = best = [min(times) for times in zip(*rounds, strict=True)]
-    for name, seconds in zip(commands, best, strict=True):
-        print(f"{name:<26}{seconds:6.2f} s")
-    print(f"status / no-op run: {decade / run:.2f} (target: at most {MOST_RATIO})")
-    print(f"a month with ten years behind it / with none: {last / first:.2f} (target: at most {MOST_RATIO})")
-    return int(max(decade / run, last / first) > MOST_RATIO)
+            tidewheel("run", "Total", *DECADE, folder=folder)
+        rows = json.loads(tidewheel("status", *DECADE, "--json", folder=folder).output)["rows"]
+        require([one["counts"] for one in rows] == [{"done": DAYS}] * 3, rows)
+        costs = in_turns(repeats, *(partial(tidewheel, *words, folder=folder) for words in commands))
+    run, decade, first, last = map(best, costs)
+    table("`status` of", "Wall, CPU", "Its peer", "Wall, CPU", "Ratio", "Goal")
+    row("Ten years", decade, "A no-op run", run, decade.over(run), MOST_RATIO)
+    row("The last month", last, "The first month", first, last.over(first), MOST_RATIO)
+    return int(max(decade.seconds / run.seconds, last.seconds / first.seconds) > MOST_RATIO)
 
 
 if __name__ == "__main__":

@@ -8,12 +8,9 @@ The exit status is 1 if a result is wrong or the target is missed.
 
 import argparse
 import json
-import os
-import subprocess
 import sys
-import tempfile
-import time
-from pathlib import Path
+
+from measuring import best, require, row, scratch, table, tidewheel
 
 DAYS = ("--from", "2024-12-01", "--to", "2024-12-30")
 MOST_RATIO = 1.3
@@ -63,15 +60,11 @@ class Total(tw.TaskDay):
 TEXTS = {"html": 'Texts(page["body"]).texts', "regex": 're.findall(">([^<]+)<", page["body"])'}
 
 
-def timed(folder, command, by_cpu):
-    def now():
-        return sum(os.times()[2:4]) if by_cpu else time.perf_counter()
-
-    words = [sys.executable, "-m", "tidewheel", command, "Total", *DAYS, "--json"]
-    began = now()
-    done = subprocess.run(words, cwd=folder, capture_output=True, text=True, check=True)
-    seconds = now() - began
-    return seconds, sum(task["state"] in ("ran", "tried") for task in json.loads(done.stdout)["tasks"])
+def cost_of(command, folder, tasks):
+    cost = tidewheel(command, "Total", *DAYS, "--json", folder=folder)
+    count = sum(task["state"] in ("ran", "tried") for task in json.loads(cost.output)["tasks"])
+    require(count == tasks, f"{command} did {count} tasks, not {tasks}")
+    return cost
 
 
 def main():
@@ -81,24 +74,23 @@ def main():
     parser.add_argument("--parser", choices=TEXTS, default="html", help="regex is quicker than the diff")
     parser.add_argument("--cpu", action="store_true", help="count CPU time, on a busy machine")
     options = parser.parse_args()
-    seconds = {"try": [], "run": []}
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "tidewheel.toml").write_text('module = "pipeline"\n')
+    trials, rebuilds = [], []
+    with scratch() as folder:
+        (folder / "tidewheel.toml").write_text('module = "pipeline"\n')
         for round in range(options.repeats + 1):
-            Path(folder, "pipeline.py").write_text(
-                PIPELINE.format(pages=options.pages, texts=TEXTS[options.parser], limit=950 - 5 * round)
-            )
+            source = PIPELINE.format(pages=options.pages, texts=TEXTS[options.parser], limit=950 - 5 * round)
+            (folder / "pipeline.py").write_text(
+                source + "#" * round
+            )  # or its bytecode could pass for current
             if not round:
-                timed(folder, "run", options.cpu)
+                cost_of("run", folder, 90)
                 continue
-            for command, taken in seconds.items():
-                took, count = timed(folder, command, options.cpu)
-                taken.append(took)
-                if count != 60:
-                    sys.exit(f"{command} did {count} tasks, not 60.")
-    trial, rebuild = min(seconds["try"]), min(seconds["run"])
-    print(f"try {trial:.2f} s, rebuild {rebuild:.2f} s: {trial / rebuild:.2f} times (at most {MOST_RATIO})")
-    return int(trial > MOST_RATIO * rebuild)
+            trials.append(cost_of("try", folder, 60))
+            rebuilds.append(cost_of("run", folder, 60))
+    trial, rebuild = best(trials), best(rebuilds)
+    table("Trying an edit on 30 days: wall, CPU", "Rebuilding them", "Ratio", "Goal")
+    row(trial, rebuild, trial.over(rebuild), MOST_RATIO)
+    return int((trial.cpu / rebuild.cpu if options.cpu else trial.seconds / rebuild.seconds) > MOST_RATIO)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Each web page with 100,000 recorded tasks, against the same page with 1,000.
 
-python benchmarks/web_pages.py [--repeats 9]
+python benchmarks/web_pages.py [--repeats 9] [--days 3572]
 
 Both projects are really run, by the same pipeline, and end on the same day: the large one goes back ten years,
 with a running total through all of them. The exit status is 1 if a page is wrong or a target is missed.
@@ -9,138 +9,121 @@ with a running total through all of them. The exit status is 1 if a page is wron
 import argparse
 import html
 import json
-import os
 import re
-import sqlite3
 import subprocess
 import sys
-import tempfile
 import time
-from contextlib import ExitStack, closing
-from datetime import date, timedelta
-from pathlib import Path
+from contextlib import ExitStack, suppress
+from functools import partial
 
 import httpx
+import psutil
+from measuring import BIN, Cost, best, environment, in_turns, require, row, scratch, table
+from shop_project import TASKS_A_DAY, Shop
 
-LAST_DAY = date(2025, 12, 31)
-DAYS = {1000: 37, 100_000: 3704}  # 27 tasks a day
+SMALL_DAYS = 36
 MOST_RATIO = 1.5
-ENVIRONMENT = {**os.environ, "TIDEWHEEL_NOW": "2026-01-01T00:30+00:00"}
+DAY, WEEK = "p.date_value=2025-12-30", "from=2025-12-22&to=2025-12-28"
 
-PIPELINE = """
-import tidewheel as tw
-
-class Clicks(tw.TaskHour):
-    def run(self):
-        print("counted")
-        self.output().write_json([self.period.start.hour])
-
-class Sessions(tw.TaskDay):
-    def requires(self):
-        return [Clicks(hour) for hour in self.hours_in_day]
-
-    def run(self):
-        self.output().write_json([sum(hour.read_json()[0] for hour in self.input())])
-
-class Fetch(tw.TaskDay):
-    shop = tw.Parameter()
-
-    def run(self):
-        self.output().write_json([self.shop])
-
-class Total(tw.TaskDay):
-    first_period = "FIRST"
-
-    def requires(self):
-        return self.clone(Sessions), self.clone(Fetch, shop="north"), self.pre_task_by_self
-
-    def run(self):
-        today, _, before = self.input()
-        self.output().write_json([today.read_json()[0] + (0 if self.is_reach_the_edge else before.read_json()[0])])
-"""
 # The address, and what the page must say.
 PAGES = {
-    "calendar": ("/", "Total 2025-12-31: done"),
-    "calendar, one day": ("/?to=2025-12-30&days=1", "Clicks 2025-12-30T23:00: done"),
-    "calendar, searched": ("/?q=north", "Fetch 2025-12-31: done"),
-    "task, hourly": ("/tasks/Clicks?p.date_value=2025-12-30T10:00", "counted"),
-    "task, with a parameter": ("/tasks/Fetch?p.date_value=2025-12-30&p.shop=north", "Durations"),
-    "task, end of the chain": ("/tasks/Total?p.date_value=2025-12-31", "as they were"),
-    "task, start of the chain": ("/tasks/Total?p.date_value={first}", "as they were"),
-    "graph of classes": ("/graph", "needs itself"),
-    "graph around a task": ("/graph/Total?p.date_value=2025-12-20&depth=4", "Clicks"),
-    "runs": ("/runs", "run Total"),
-    "run, of every task": ("{run}", "Timeline"),
-    "attempt": ("{attempt}", "It ran because"),
-    "plan, backfill a week": ("/plan/backfill/Sessions?from=2025-12-22&to=2025-12-28", "Nothing will run"),
-    "plan, accept a week": ("/plan/accept/Total?from=2025-12-22&to=2025-12-28", "Would accept 7"),
+    "Calendar": ("/", "Total 2025-12-31: done"),
+    "Calendar, one day": ("/?to=2025-12-30&days=1", "Clicks 2025-12-30T23:00: done"),
+    "Calendar, searched": ("/?q=north", "Orders 2025-12-31: done"),
+    "Calendar, by state": ("/?state=missing", "2026-01-01"),
+    "Task, hourly": (f"/tasks/Clicks?{DAY}T10:00", "counted"),
+    "Task, with a parameter": (f"/tasks/Orders?{DAY}&p.shop=north", "Durations"),
+    "Task, with versions": (f"/tasks/Prices?{DAY}", "/restore/Prices"),
+    "Task, end of the chain": ("/tasks/Total?p.date_value=2025-12-31", "as they were"),
+    "Task, start of the chain": ("/tasks/Total?p.date_value={first}", "as they were"),
+    "Diff": (f"/diff/Prices?{DAY}", "20 rows changed"),
+    "Graph of classes": ("/graph", "needs itself"),
+    "Graph around a task": ("/graph/Total?p.date_value=2025-12-20&depth=4", "Clicks"),
+    "Runs": ("/runs", "run Total"),
+    "Runs, searched": ("/runs?q=Total", "run Total"),
+    "Run, of nearly every task": ("/runs/{build}", "Timeline"),
+    "Attempt": ("{attempt}", "It ran because"),
+    "Pulse, which an open page polls": ("/pulse", ""),
+    "Plan, backfill a week": (f"/plan/backfill/Sessions?{WEEK}", "Nothing will run"),
+    "Plan, rerun a week": (f"/plan/rerun/Prices?{WEEK}", "7 tasks will run"),
+    "Plan, accept a week": (f"/plan/accept/Total?{WEEK}", "Would accept 7"),
+    "Restore a version": (f"/restore/Prices?{DAY}&version={{version}}", "Would restore 1 version"),
+    "Take back a run of a week": ("/undo/{rebuild}", "Would restore and accept 7 versions"),
 }
-# A plan examines all that its run would, so here the whole chain. It has no target.
-WHOLE_CHAIN = {
-    "plan, rerun the chain's end": ("/plan/rerun/Total?p.date_value=2025-12-31", "1 task will run")
+# These examine all that their commands would, so they have no target.
+WHOLE_PAST = {
+    "Plan, rerun the chain's end": ("/plan/rerun/Total?p.date_value=2025-12-31", "1 task will run"),
+    "Plan, clean all but a week": ("/plan/clean/Sessions?older=7d", "Would"),
+    "Take back the run of nearly every task": ("/undo/{build}", "replaced nothing"),
 }
 
 
-def tidewheel(folder, *words, **options):
-    return subprocess.Popen(
-        [sys.executable, "-m", "tidewheel", *words], cwd=folder, env=ENVIRONMENT, **options
-    )
+class Site:
+    def __init__(self, stack, folder, days):
+        shop = Shop(folder, days)
+        shop.build()
+        self.names = {"first": shop.first, "build": shop.latest_run()["run"]}
+        shop.edit("DISCOUNT")
+        shop.run(f"Prices {shop.last(7)}", 7)
+        self.names["rebuild"] = shop.latest_run()["run"]
+        self.names["version"] = shop.report("restore Prices --date 2025-12-30 --list")["versions"][0][
+            "version"
+        ]
+        shop.command("accept Prices --code", "accepted the code")
 
-
-def build(folder, first):
-    Path(folder, "pipeline.py").write_text(PIPELINE.replace("FIRST", str(first)))
-    Path(folder, "tidewheel.toml").write_text('module = "pipeline"\ntimezone = "UTC"\n')
-    if tidewheel(
-        folder, "run", "Total", "--date", str(LAST_DAY), "--quiet", stdout=subprocess.DEVNULL
-    ).wait():
-        sys.exit("the pipeline failed")
-    with closing(sqlite3.connect(Path(folder, ".tidewheel", "ledger.sqlite"))) as ledger:
-        return ledger.execute("SELECT COUNT(*) FROM records").fetchone()[0]
-
-
-def serve(stack, folder, first):
-    """A function that opens a page, checks it, and gives the seconds."""
-    server = stack.enter_context(tidewheel(folder, "serve", "--port", "0", "--json", stdout=subprocess.PIPE))
-    stack.callback(server.terminate)
-    url = json.loads(server.stdout.readline())["url"]
-    client = stack.enter_context(httpx.Client(base_url=url, timeout=120, trust_env=False))
-    run = re.search(r'href="(/runs/[^"]+)"', client.get("/runs").text)[1]
-    attempt = html.unescape(re.search(r'href="(/attempts/[^"]+)"', client.get(run).text)[1])
-
-    def open_page(address, expected):
         began = time.perf_counter()
-        response = client.get(address.format(first=first, run=run, attempt=attempt))
-        seconds = time.perf_counter() - began
-        if response.status_code != 200 or expected not in response.text:
-            sys.exit(f"{address} is wrong:\n{response.text[-2000:]}")
+        command = [BIN / "tidewheel", "serve", "--port", "0", "--json"]
+        server = stack.enter_context(
+            subprocess.Popen(command, cwd=folder, env=environment(shop.variables), stdout=subprocess.PIPE)
+        )
+        stack.callback(server.terminate)
+        self._server = psutil.Process(server.pid)
+        url = json.loads(server.stdout.readline())["url"]
+        self._client = stack.enter_context(httpx.Client(base_url=url, timeout=120, trust_env=False))
+        self._client.get("/")
+        self.start = Cost(time.perf_counter() - began, self._cpu(), 0)
+        run = self._client.get(f"/runs/{self.names['build']}").text
+        self.names["attempt"] = html.unescape(re.search(r'href="(/attempts/[^"]+)"', run)[1])
+
+    def _cpu(self):
+        """Of the server and its helpers. The scheduler's own count is finer than ticks."""
+        seconds = 0
+        for process in (self._server, *self._server.children(recursive=True)):
+            with suppress(psutil.Error):
+                for thread in process.threads():
+                    with suppress(OSError), open(f"/proc/{thread.id}/schedstat") as file:
+                        seconds += int(file.read().split()[0]) / 1e9
         return seconds
 
-    return open_page
+    def open(self, address, expected):
+        cpu, began = self._cpu(), time.perf_counter()
+        response = self._client.get(address.format(**self.names))
+        cost = Cost(time.perf_counter() - began, max(self._cpu() - cpu, 1e-6), 0)
+        require(response.is_success and expected in response.text, f"{address}:\n{response.text[-2000:]}")
+        return cost
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=9)
-    repeats = parser.parse_args().repeats
-    ratios = {}
-    with ExitStack() as stack:
-        sites, sizes = [], []
-        for days in DAYS.values():
-            folder, first = stack.enter_context(tempfile.TemporaryDirectory()), LAST_DAY - timedelta(days - 1)
-            sizes.append(build(folder, first))
-            sites.append(serve(stack, folder, first))
-        print(f"{'best time, with recorded tasks:':<32}{sizes[0]:>11,}{sizes[1]:>11,}  ratio")
-        for name, page in (PAGES | WHOLE_CHAIN).items():
-            # Taken in turns, so that a busy spell of the machine falls on both alike.
-            rounds = [[site(*page) for site in sites] for _ in range(repeats if name in PAGES else 1)]
-            small, large = (min(times) for times in zip(*rounds, strict=True))
-            ratios[name] = large / small
-            print(f"{name:<32}{small * 1000:8.0f} ms{large * 1000:8.0f} ms{ratios[name]:7.2f}", flush=True)
-    worst = max(PAGES, key=ratios.get)
-    print(
-        f"worst ratio, but for the chain's plan: {ratios[worst]:.2f}, {worst} (target: at most {MOST_RATIO})"
-    )
-    return int(ratios[worst] > MOST_RATIO)
+    parser.add_argument("--days", type=int, default=3572, help="of the large project")
+    options = parser.parse_args()
+    sizes, ratios = {"small": SMALL_DAYS, "large": options.days}, {}
+    with scratch() as folder, ExitStack() as stack:
+        sites = [Site(stack, folder / name, days) for name, days in sizes.items()]
+        table("Page", *(f"{days * TASKS_A_DAY:,} tasks: wall, CPU" for days in sizes.values()), "Growth")
+        row(
+            "`serve`, until its first page",
+            *(site.start for site in sites),
+            sites[1].start.over(sites[0].start),
+        )
+        for name, page in (PAGES | WHOLE_PAST).items():
+            rounds = options.repeats if name in PAGES else 1
+            small, large = map(best, in_turns(rounds, *(partial(site.open, *page) for site in sites)))
+            ratios[name] = large.seconds / small.seconds
+            row(name, small, large, large.over(small))
+    missed = [name for name in PAGES if ratios[name] > MOST_RATIO]
+    return f"These grew more than {MOST_RATIO} times: {'; '.join(missed)}." if missed else 0
 
 
 if __name__ == "__main__":
