@@ -11,8 +11,9 @@ endif
 demo: $(VENV)/.core bytecode
 	$(BIN)/python examples/demo.py
 
+# Four workers even on two cores, since many tests wait for a server. tests/conftest.py sets their order.
 test: $(VENV)/.test bytecode
-	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadgroup $(PYTEST_ARGS)
+	$(BIN)/python -m pytest -n 4 --dist loadgroup --no-loadscope-reorder $(PYTEST_ARGS)
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

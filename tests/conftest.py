@@ -30,11 +30,21 @@ def quick(tmp_path, commands):
     return QuickProject(tmp_path, commands)
 
 
-def pytest_collection_modifyitems(items):
-    """Each test file is a program of its own. As part of a package, its tasks' code would be the whole suite,
-    which every `tw.build` would then parse."""
+@pytest.hookimpl(tryfirst=True)  # before xdist reads the groups
+def pytest_collection_modifyitems(config, items):
     for item in items:
+        # A program of its own. In a package, its tasks' code would be the whole suite, which each build would parse.
         item.module.__package__ = ""
+    if hasattr(config, "workerinput"):
+        _share_out(items)
+
+
+def _share_out(items):
+    """What takes long starts first. A file stays with one worker, which sets up its fixtures once."""
+    items.sort(key=lambda item: [not item.get_closest_marker(name) for name in ("timeout", "xdist_group")])
+    for item in items:
+        if not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group(f"{item.path.parent.name}.{item.path.stem}"))
 
 
 def pytest_addoption(parser):
