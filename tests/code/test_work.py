@@ -13,7 +13,28 @@ def run(statement, above="", *members, base="tw.Task"):
 
 
 ENGINE = "from sqlalchemy import create_engine\nimport os\n"
+HELPER = """import psycopg
+class Base:
+    def publish(self): self.connect()
+    def connect(self): psycopg.connect()
+class Shop(Base):
+    def clean(self): pass
+    def both(self): self.clean(), self.publish()
+SHOP = Shop()
+"""
 DRIVERS = [
+    (None, run("Shop().clean(), SHOP.clean()", HELPER)),
+    (None, run("json.load(1)", "import json, psycopg", "def load(self): psycopg.connect()")),
+    ("psycopg", run("SHOP.both()", HELPER)),
+    ("psycopg", run("shop = Shop(); shop.publish()", HELPER)),
+    ("psycopg", run("getattr(SHOP, self.step)()", HELPER)),
+    (
+        "psycopg",
+        run(
+            "Shop().start()",
+            HELPER.replace("Base:", "Base(Thread):").replace("\n", "\nfrom threading import Thread\n", 1),
+        ),
+    ),
     ("psycopg", run("psycopg.connect()", "import psycopg")),
     ("psycopg2", run("db()", "def db():\n    import psycopg2 as pg\n    return pg.connect()")),
     ("psycopg", run("h.POOL.get()", "import h") + "--- h.py\nimport psycopg\nPOOL = [psycopg.Connection]"),

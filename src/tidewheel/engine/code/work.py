@@ -4,9 +4,10 @@ import ast
 import builtins
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from tidewheel.engine.code.bodies import Body
+from tidewheel.engine.code.called import called_from
 from tidewheel.engine.code.drivers import Drivers
 from tidewheel.engine.code.indirect import mentioned, subclasses
 from tidewheel.engine.code.libraries import (
@@ -36,6 +37,15 @@ _TIME_WORDS = ("date", "day", "hour", "minute", "week", "month", "quarter", "yea
 _ESCAPE = "<self>"
 
 
+class _Names(NamedTuple):
+    outside: set[Chain]
+    """The full names in other libraries that are used."""
+    unbound: set[str]
+    """Those that nothing in the project binds."""
+    values: list[Any]
+    """What the project's own names stand for now."""
+
+
 class Work:
     def __init__(
         self, pieces: Pieces, cls: type, bodies: Sequence[Body], operational: Collection[str]
@@ -51,7 +61,9 @@ class Work:
         self.reached: set[Piece] = set()
         self._methods: list[tuple[Module, Any]] = []
         """The functions that are called with the task as their first argument."""
-        self._values: list[Any] = []
+        self._members: dict[str, list[Piece]] = {}
+        self._values: dict[str, list[Any]] = {}
+        self._entries = set(_WORK)
         self._gather()
 
     def _gather(self) -> None:
@@ -59,9 +71,9 @@ class Work:
             name for base in self._cls.__mro__ if not _is_foreign(self._pieces, base) for name in vars(base)
         }
         barred = _WIRING | _OWN_PATHS
-        names = set(_WORK)
         if self._has_library_run:
-            names |= (own & self._library_names) - _ASKED_BEFORE_THE_WORK - {*self._operational}
+            self._entries |= (own & self._library_names) - _ASKED_BEFORE_THE_WORK - {*self._operational}
+        names = set(self._entries)
         done: set[str] = set()
         while names := (names & own) - barred - done:
             done |= names
@@ -85,11 +97,12 @@ class Work:
         for base in self._cls.__mro__:
             value = vars(base).get(name)
             if value is not None and not is_parameter(value) and not _is_foreign(self._pieces, base):
-                self._values.append(value)
+                self._values.setdefault(name, []).append(value)
                 if functions_in(value) or not found:  # it may be wrapped, or set from outside
                     live = LiveValues(self._pieces)
                     live.describe(value)
                     found += live.found
+        self._members[name] = found
         reach(found, self.reached)
         for piece in found:
             for node in (node for syntax in piece.syntaxes for node in syntax.nodes):
@@ -98,15 +111,17 @@ class Work:
                     self._methods.append((piece.module, node))
 
     @cached_property
-    def _names(self) -> tuple[set[Chain], set[str]]:
-        """The full names in other libraries that are used, and the names that nothing in the project binds."""
-        project, outside, unbound = self._pieces.project, set(), set()
-        for piece in self.reached:
+    def _names(self) -> _Names:
+        return self._names_in(self.reached)
+
+    def _names_in(self, pieces: Collection[Piece]) -> _Names:
+        project, outside, unbound, values = self._pieces.project, set(), set(), []
+        for piece in pieces:
             for use in {use for syntax in piece.syntaxes for use, _ in syntax.uses}:
                 paths = project.outside_names(piece.module, use)
                 outside.update(paths)
                 found = [m for m in project.meanings(piece.module, use) if isinstance(m, Definition)]
-                self._values += [(m.module.namespace or {}).get(m.name) for m in found]
+                values += [(m.module.namespace or {}).get(m.name) for m in found]
                 if paths or isinstance(use, Import) or any(m.name in m.module.definitions for m in found):
                     continue
                 unbound.add(use[0])
@@ -115,16 +130,27 @@ class Work:
                     outside.update(
                         (*origin.module.split("."), *use) for origin, _ in stars if not origin.level
                     )
-        return outside, unbound
+        return _Names(outside, unbound, values)
 
     def _nodes(self) -> Iterator[ast.AST]:
         return (node for piece in self.reached for syntax in piece.syntaxes for node in walk(syntax.nodes))
 
     def driver(self) -> str | None:
-        return Drivers(self._pieces.project, self._cls, self.reached, self._names[0]).first(self._values)
+        driver = self._driver_in(self.reached, self._members, self._names)
+        if driver and (called := called_from(self._pieces, self._members, self._entries)):
+            return self._driver_in(*called, self._names_in(called[0]))
+        return driver
+
+    def _driver_in(self, pieces: Collection[Piece], members: Collection[str], names: _Names) -> str | None:
+        values = [*names.values, *(value for name in members for value in self._values.get(name, ()))]
+        return Drivers(self._pieces.project, self._cls, pieces, names.outside).first(values)
+
+    def packages(self) -> set[str]:
+        """Those outside the project that it names."""
+        return {path[0] for path in self._names.outside}
 
     def only_computes(self) -> bool:
-        outside, unbound = self._names
+        outside, unbound, _ = self._names
         return not (
             self._has_library_run
             or unbound & WORLDLY_BUILTINS
@@ -184,7 +210,7 @@ class Work:
         members = {name: value for base in reversed(self._cls.__mro__) for name, value in vars(base).items()}
         parameters = {name for name, value in members.items() if is_parameter(value)}
         dates = {name for name in parameters if _may_be_a_date(name, members[name])}
-        if self._has_library_run or any("current_attempt" in path for path in self._names[0]):
+        if self._has_library_run or any("current_attempt" in path for path in self._names.outside):
             return True
         harmless = {*_TELL_NO_DATE, *_WORK, *self._operational, *getattr(self._cls, "persisted_names", ())}
         harmless |= (parameters - dates) | {name for body in self._bodies for name in body.members}
