@@ -13,6 +13,7 @@ from tidewheel.cli.output import printable
 from tidewheel.errors import UsageError, suggest
 from tidewheel.kinds.time.calendar import task_period
 from tidewheel.operations.lineage import Links, Relative, class_links, lineage, task_links
+from tidewheel.operations.made_with import MadeWith, made_with
 from tidewheel.operations.project.catalog import Catalog, ClassEntry, ParameterEntry, catalog, describe_class
 from tidewheel.operations.reports import label_of, reference_to
 from tidewheel.operations.selection import Selection
@@ -101,10 +102,12 @@ def do_info(invocation: Invocation) -> int:
         tasks = invocation.tasks()
         needs, needed_by, notes = lineage(tasks, found.classes, settings)
         cells = cells_of(tasks, settings)
-        lines += [line for cell in cells[:_MOST_TASKS_SHOWN] for line in _cell_lines(cell)]
+        made = made_with(tasks, settings)
+        for cell in cells[:_MOST_TASKS_SHOWN]:
+            lines += _cell_lines(cell, made.get(cell.report.key))
         if len(cells) > _MOST_TASKS_SHOWN:
             lines.append(f"and {counted(len(cells) - _MOST_TASKS_SHOWN, 'more task')}; see: tidewheel status")
-        report["tasks"] = [{**cell.as_json(), "outputs": cell.report.addresses} for cell in cells]
+        report["tasks"] = [_cell_as_json(cell, made.get(cell.report.key)) for cell in cells]
         report["needs"], report["needed_by"] = map(_relatives_as_json, (needs, needed_by))
         tables = [_task_rows(needs), _task_rows(needed_by)]
     else:
@@ -140,9 +143,14 @@ def _class_lines(entry: ClassEntry) -> Iterator[str]:
     yield from ["", "parameters:", *_table(rows, "  ")] if rows else []
 
 
-def _cell_lines(cell: Cell) -> Iterator[str]:
+def _cell_as_json(cell: Cell, made: MadeWith | None) -> dict[str, Any]:
+    return {**cell.as_json(), "outputs": cell.report.addresses, "made_with": made.versions if made else None}
+
+
+def _cell_lines(cell: Cell, made: MadeWith | None) -> Iterator[str]:
     yield f"\n{cell.state} {cell.report.label}: {'; '.join(map(str, cell.reasons))}"
     yield from (f"  output: {address}" for address in cell.report.addresses)
+    yield from (f"  {line}" for line in (made.lines() if made else ()))
 
 
 def _steps(distance: int) -> str:

@@ -347,6 +347,10 @@ class Checkpoints:
         self._ledger.begin_run(self.run, self._command, host_name(), self.started)
         self._ledger.apply(self._ended)
         if self._ended:
+            if not self._stored_codes:
+                from tidewheel.engine.ledger import libraries
+
+                libraries.note_run(self._ledger, self.run)
             self._store_codes()
             self._thin_out([v for entry in self._ended for v in entry.versions if v.why == Removal.GROWN])
 
