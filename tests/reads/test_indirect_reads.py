@@ -92,13 +92,21 @@ def table(name):
 
 def test_files_behind_the_views_of_a_database(pipeline):
     duckdb = pytest.importorskip("duckdb")
-    readers = {"a.csv": "Nested", "b.csv": "Attached", "c.csv": "Named", "d.csv": "Joined", "e.csv": None}
+    readers = {
+        "a.csv": "Nested",
+        "b.csv": "Attached",
+        "c.csv": "Named",
+        "d.csv": "Joined",
+        "e.csv": None,
+        "f.csv": "Macro",
+    }
     for name in readers:
         pipeline.write(name, "x\n1\n")
     with duckdb.connect("shop.duckdb") as shop:
         for name in "abce":
             shop.execute(f"CREATE VIEW {name}_rows AS FROM '{name}.csv'")
         shop.execute("CREATE VIEW outer_rows AS FROM a_rows")
+        shop.execute("CREATE MACRO above(n) AS TABLE FROM 'f.csv' WHERE x > n")
     source = """
 import duckdb
 
@@ -110,6 +118,7 @@ def attached():
 """ + tasks(
         Nested="(held := shop()).execute('FROM Outer_Rows').fetchall()",
         Attached="attached()",
+        Macro="(held := shop()).execute('FROM above(0)').fetchall()",
         Named="(held := shop()).view('c_rows').fetchall()",
         Joined="""duckdb.sql("FROM read_csv('d' || '.csv') WHERE x::text NOT LIKE '*.csv'").fetchall()""",
     )
@@ -296,3 +305,54 @@ TASKS = [cls("2026-01-01") for cls in (Total, Filtered, Given)]
     assert pipeline.run() == {"Total2026-01-01": "held"}
     pipeline.write("in/day=2026-01-01/b.csv", "x\n1\n")
     assert list(pipeline.run().values()) == ["held"] * 3
+
+
+def test_an_edit_during_an_attempt_is_not_put_down_to_its_program_or_its_side_effect(pipeline):
+    change("rates.db", "CREATE TABLE rates AS SELECT 1")
+    change("out.db", "CREATE TABLE sent (n)")
+    source = """
+import sqlite3
+EARLY = sqlite3.connect("rates.db")
+
+class Mixed(Built):
+    rebuild_policy = "auto"
+
+    def text(self):
+        open("audit.txt", "a").write("x")
+        with sqlite3.connect("out.db") as out:
+            out.execute("INSERT INTO sent VALUES (1)")
+        return printed("cat", "fees.csv"), EARLY.execute("SELECT * FROM rates").fetchall(), gate("edit")
+"""
+    pipeline.define(RUNS + source, files={"fees.csv": "1"})
+    while_it_waits(
+        pipeline,
+        lambda: (change("rates.db", "INSERT INTO rates VALUES (2)"), pipeline.write("fees.csv", "22")),
+    )
+    assert pipeline.run() == {"Mixed": "held"}
+    told = pipeline.last.text
+    assert "rates.db, which it read" in told and "fees.csv, which it read" in told and "out.db" not in told
+    assert pipeline.command("rerun", "Mixed").status == 0
+    assert pipeline.run() == {}
+
+
+def test_a_file_that_was_there_and_that_each_task_s_program_rewrites_is_no_read(pipeline):
+    source = """
+class Day(Built):
+    n = tw.IntParameter()
+
+    def text(self):
+        subprocess.run(f"echo {self.n} > latest.csv", shell=True)
+        return open("latest.csv").read()
+
+TASKS = [Day(n) for n in range(3)]
+"""
+    pipeline.build(source, files={"latest.csv": "old"})
+
+
+def test_a_program_that_shows_no_sign_of_writing_is_asked_about_once(pipeline):
+    files = {"state.txt": "0", "tool.sh": 'F=$1; date +%N | dd status=none "o""f=$F"'}
+    pipeline.define(RUNS + tasks(Tool="printed('sh', 'tool.sh', 'state.txt')"), files=files)
+    assert pipeline.run()["Tool"] == "ran"
+    assert pipeline.run() == {"Tool": "held"}
+    assert pipeline.command("rerun", "Tool").status == 0
+    assert pipeline.run() == {}

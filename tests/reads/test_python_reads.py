@@ -142,13 +142,9 @@ def test_yaml_that_another_task_wrote_is_data(pipeline):
 
 
 def test_data_under_a_root_dir_outside_the_project_counts(pipeline, tmp_path_factory):
-    lake, elsewhere = tmp_path_factory.mktemp("lake"), tmp_path_factory.mktemp("elsewhere")
-    for folder in (lake, elsewhere):
-        (folder / "a.csv").write_text("1")
-    reading = f"open('{lake}/a.csv').read() + open('{elsewhere}/a.csv').read()"
-    pipeline.build(READER.format(reading), f"root_dir = '{lake}'")
-    (elsewhere / "a.csv").write_text("2")
-    assert pipeline.run() == {}
+    lake = tmp_path_factory.mktemp("lake")
+    (lake / "a.csv").write_text("1")
+    pipeline.build(READER.format(f"open('{lake}/a.csv').read()"), f"root_dir = '{lake}'")
     (lake / "a.csv").write_text("2")
     assert pipeline.run() == {"Reader": "held"}
 

@@ -50,18 +50,38 @@ _BY_MODULE = {
     for in_read, in_effect, names in (*_OWN_MODULES, *_OTHER_MODULES)
     for name in names.split()
 }
-_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 FROM_TEXT = "<string>"
 """The file name of code that is run from a text. It reads for whoever runs it."""
 
 
+own_packages: dict[str, str] = {}
+"""The project's code where it was installed, as in a container: by name, the folder that each package is in."""
+
+
+def _package_of(path: str) -> str:
+    return path.rpartition(f"-packages{os.sep}")[2].partition(os.sep)[0]
+
+
+def is_library(path: str) -> bool:
+    return is_installed(path) and not (own_packages and _package_of(path) in own_packages)
+
+
+def take_for_own(path: str) -> None:
+    """An installed module that imports tidewheel."""
+    if is_library(path) and not is_never_counted(path):
+        own_packages[_package_of(path)] = path.removesuffix(path.rpartition(f"-packages{os.sep}")[2])
+        roles.clear()
+        roles_in_effects.clear()
+
+
 def _roles_of(file: str) -> tuple[int, int]:
-    if file.startswith(_PACKAGE):
-        module = f"tidewheel.{file[len(_PACKAGE) :]}"
+    if file.startswith(PACKAGE):
+        module = f"tidewheel.{file[len(PACKAGE) :]}"
     elif file.startswith("<frozen "):
         module = file[8:-1]
-    elif is_installed(file):
+    elif is_library(file):
         module = file.rpartition(f"-packages{os.sep}")[2]
     elif is_never_counted(file) or file.endswith((".pyx", ".pxi")):
         module = file.removeprefix(STANDARD_LIBRARY)

@@ -9,6 +9,7 @@ from tidewheel._witness.effects import files
 from tidewheel._witness.effects.noting import happens, suspects
 from tidewheel._witness.effects.patching import precede_in
 from tidewheel._witness.libraries import when_imported
+from tidewheel._witness.reads.notes import note_program
 from tidewheel.running import trusted
 
 _STATEMENTS = "execute executemany callproc"
@@ -75,6 +76,8 @@ def _on_connectorx(conn: object = None, *_: object, **__: object) -> None:
 
 
 def _on_adbc(cursor: Any, operation: object = None, *_: object, **__: object) -> None:
+    if not _QUERY.match(str(operation)):
+        note_program()
     if not suspects():
         return
     with trusted():

@@ -12,16 +12,18 @@ from weakref import WeakKeyDictionary
 from tidewheel._witness.effects import files
 from tidewheel._witness.effects.allowance import is_url
 from tidewheel._witness.effects.duckdb_sql import Act, Step, steps_in
-from tidewheel._witness.effects.noting import happens, shown, suspects
+from tidewheel._witness.effects.noting import happens, shown, suspects, traced_attempt
 from tidewheel._witness.effects.patching import Function, precede, replace
 from tidewheel._witness.effects.writers import reads_url
 from tidewheel._witness.libraries import call_as
+from tidewheel._witness.reads.notes import note_may_write
 from tidewheel.running import trusted
 
 Ask = Callable[[str], list[Any]]
 
 _BETWEEN = ("duckdb.", "tidewheel._witness.")
 _RUNNING = "execute executemany sql query from_query query_appender"
+_CHANGES = (Act.CHANGE, Act.CREATE, Act.ENSURE)
 _APPENDING = "append appender"
 _IN_A_FILE = ("", "duckdb", "sqlite", "sqlite3")
 _PREFIX = re.compile(r"([a-z]\w+):(?!//)(.*)|(postgres|mysql)\w*://.*", re.S)
@@ -36,13 +38,16 @@ _OBJECTS = " UNION ".join(
 )  # fmt: skip
 _harmless: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
 """Connections that have only an attempt's own files open, with its name."""
+_noted: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
+"""The same for connections whose files an attempt is known to be changing."""
+_NAMING_A_PLACE = re.compile(r"\b(ATTACH|COPY|EXPORT)\b", re.I)
 
 
 def watch(duckdb: Any) -> None:
     def on_default(
         check: Callable[..., None], /, *arguments: Any, connection: Any = None, **options: Any
     ) -> None:
-        if suspects():
+        if traced_attempt() or suspects():
             check(connection or duckdb.default_connection(), *arguments, **options)
 
     precede(duckdb, "connect", _on_connect)
@@ -85,7 +90,7 @@ def _on_export(source: object, path: object = None, /, *_: object, **options: ob
 
 
 def _on_sql(connection: Any, query: Any = "", parameters: Any = None, *_: object, **options: Any) -> None:
-    if suspects():
+    if traced_attempt() or suspects():
         script = query if isinstance(query, str) else getattr(query, "query", "")
         _check(
             script,
@@ -100,7 +105,7 @@ def _on_append(connection: Any, table_name: str = "", *_: object, **options: obj
 
 
 def _on_relation(form: str, relation: Any, name: str = "", /, *_: object, **options: object) -> None:
-    if suspects():
+    if traced_attempt() or suspects():
         script = form.format(name or options.get("table_name") or options.get("view_name"))
         _check(script, None, lambda sql: relation.query("_tidewheel", sql).fetchall(), None)
 
@@ -108,8 +113,10 @@ def _on_relation(form: str, relation: Any, name: str = "", /, *_: object, **opti
 def _check(script: str, connection: Any, ask: Ask, parameters: Any) -> None:
     """Asking for the databases costs more than inserting a row, so it is not done for each."""
     catalog, name = _Catalog(ask), "".join(attempt.name for attempt in suspects()[:1])
-    for step in steps_in(script):
-        is_change = step.act in (Act.CHANGE, Act.CREATE, Act.ENSURE)
+    if attempt := traced_attempt():
+        _note_changes(script, connection, catalog, parameters, attempt.name)
+    for step in steps_in(script) if name else ():
+        is_change = step.act in _CHANGES
         if step.act is Act.ATTACH:
             _harmless.clear()  # other connections may share its databases
         elif is_change and connection is not None and _harmless.get(connection) == name:
@@ -117,6 +124,26 @@ def _check(script: str, connection: Any, ask: Ask, parameters: Any) -> None:
         catalog.follow(step._replace(place=_given(step.place, parameters)))
         if is_change and connection is not None and catalog.is_harmless():
             _harmless[connection] = name
+
+
+def _note_changes(script: str, connection: Any, catalog: "_Catalog", parameters: Any, attempt: str) -> None:
+    """So that a change of these files is not taken for someone else's."""
+    if _NAMING_A_PLACE.search(script):
+        _noted.clear()
+    elif connection is not None and _noted.get(connection) == attempt:
+        return
+    attached, paths = [], []
+    for step in steps_in(script):
+        if step.act is Act.ATTACH:
+            attached.append(_given(step.place, parameters))
+        elif step.act is Act.EXPORT:
+            paths.append(_given(step.place, parameters))
+        elif step.act in _CHANGES:
+            paths += [*attached, *catalog.paths()]
+            if connection is not None and not _NAMING_A_PLACE.search(script):
+                _noted[connection] = attempt
+    for path in filter(None, paths):
+        note_may_write(path)
 
 
 def _given(place: str | None, parameters: Any) -> str | None:
@@ -175,6 +202,9 @@ class _Catalog:
     @cached_property
     def _objects(self) -> set[tuple[str, str]]:
         return set(self._rows(_OBJECTS))
+
+    def paths(self) -> list[str | None]:
+        return [database.path for database in self._databases.values()]
 
     def is_harmless(self) -> bool:
         return bool(self._databases) and all(

@@ -8,11 +8,12 @@ from typing import Any
 
 from tidewheel._witness import audit
 from tidewheel._witness.effects import blame, files
-from tidewheel._witness.effects.noting import happens, shown, suspects
+from tidewheel._witness.effects.noting import happens, shown, suspects, traced_attempt
 from tidewheel._witness.effects.patching import Function, precede, replace
 from tidewheel._witness.effects.stopping import Stopped, StoppedError
 from tidewheel._witness.frames import ENGINE
 from tidewheel._witness.reads.files import note_database
+from tidewheel._witness.reads.notes import note_may_write
 from tidewheel.running import AttemptContext, lent, trusted
 
 _QUERY = re.compile(r"\s*SELECT\b", re.I)
@@ -22,6 +23,12 @@ _ATTACHED = re.compile(r"""\bATTACH\s+(?:DATABASE\s+)?['"](.*?)['"]\s+AS\s+\W?(\
 _STORED_PRAGMAS = ("user_version", "application_id")
 _harmless: dict[int, str] = {}
 """Connections that have only an attempt's own files open: its name, by their ids."""
+_CHANGING = re.compile(
+    r"\b((INSERT|UPDATE|DELETE|REPLACE|DROP|ALTER|VACUUM|ANALYZE|REINDEX)\s*\b|PRAGMA.*=|CREATE\s+(?!TEMP))",
+    re.I,
+)
+_noted: dict[int, str] = {}
+"""The same for connections whose files an attempt is known to be changing."""
 
 
 def watch() -> None:
@@ -31,6 +38,7 @@ def watch() -> None:
 def _on_connect(event: str, arguments: tuple[Any, ...]) -> None:
     if blame.role_of(sys._getframe(2)) != ENGINE:
         _harmless.clear()  # an id may be used again
+        _noted.clear()
         watch_statements()
         _opens(files.text_of(arguments[0]) or "")
 
@@ -68,11 +76,18 @@ def _checking(execute: Function) -> Function:
 
     def checked(subject: Any, sql: Any, /, *values: Any) -> Any:
         if isinstance(sql, str) and (is_script or _ATTACH.match(sql)):
+            _noted.clear()
             _note_attached(sql, values)
+        connection = subject.connection if isinstance(subject, sqlite3.Cursor) else subject
+        if (
+            isinstance(sql, str)
+            and (attempt := traced_attempt())
+            and _noted.get(id(connection)) != attempt.name
+        ):
+            _note_changes(connection, sql, attempt)
         attempts = suspects()
         if not attempts or not isinstance(sql, str) or (not is_script and _QUERY.match(sql)):
             return execute(subject, sql, *values)
-        connection = subject.connection if isinstance(subject, sqlite3.Cursor) else subject
         if (paths := _paths_at_risk(connection, sql, attempts[0])) is None:
             return execute(subject, sql, *values)
         was_in_transaction, authorizer = connection.in_transaction, _Authorizer(paths)
@@ -85,6 +100,14 @@ def _checking(execute: Function) -> Function:
                 connection.rollback()
 
     return checked
+
+
+def _note_changes(connection: Any, sql: str, attempt: AttemptContext) -> None:
+    """So that a change of its files is not taken for someone else's."""
+    if _CHANGING.search(sql) and (";" in sql.rstrip("; \n") or not _QUERY.match(sql)):
+        _noted[id(connection)] = attempt.name
+        for path in filter(None, (*_paths_of(connection).values(), *(n for n, _ in _ATTACHED.findall(sql)))):
+            note_may_write(path)
 
 
 def _note_attached(sql: str, values: tuple[Any, ...]) -> None:
@@ -117,7 +140,7 @@ def _paths_of(connection: Any) -> dict[str, str | None]:
 
 
 def _on_backup(source: Any, target: Any, **_: object) -> None:
-    if suspects():
+    if traced_attempt() or suspects():
         files.writes(_paths_of(target)["main"], files.CHANGING)
 
 

@@ -9,12 +9,20 @@ from itertools import islice
 from types import FrameType
 from typing import Any
 
-from tidewheel._core.imported_source import is_installed, is_never_counted
-from tidewheel._witness.frames import PROJECT
+from tidewheel._core.imported_source import is_never_counted
+from tidewheel._witness.frames import PROJECT, is_library
 from tidewheel._witness.reads import content
 from tidewheel._witness.reads.files import matches, note_file, path_of, pattern_in
 from tidewheel._witness.reads.mentions import FILE_NAME, LONGEST_PATH, MOST_WORDS, listed
-from tidewheel._witness.reads.notes import A_PROCESS, FOLDER, Sighting, note, note_written
+from tidewheel._witness.reads.notes import (
+    DATA_AS_PATHS,
+    DESTINATION,
+    FOLDER,
+    Sighting,
+    note,
+    note_program,
+    note_written,
+)
 from tidewheel._witness.reads.stack import asker, trace
 from tidewheel._witness.reads.variables import note_variable
 from tidewheel._witness.reads.words import files_made_of, words_in
@@ -26,14 +34,20 @@ _PYTHON_VARIABLE = r"""(?:environ(?:\.get\(|\[)|getenv\()\s*["'](\w+)"""
 _SETTINGS = (".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf")
 _LARGEST_SETTINGS = 1 << 14
 _MAKEFILES = ("Makefile", "makefile", "GNUmakefile")
+_BEFORE_A_DESTINATION = (
+    r"""(?:>|\s-\w?[oO]\s|-(?:out|dest|to|save)[\w-]*[\s=]|\bof=|\b(?i:to)\s)\s*\S*$"""
+    r"|\b(?:cp|mv|rsync|scp|tee|touch|zip|tar|sed -i|sqlite3|duckdb)\b[^|;&<]*$|\b(?:to_|write|save|dump|connect)\w*\("
+)
+_AFTER_A_DESTINATION = r"""["'], *(?:mode=)?["'][wa]|["']\)\.write"""
 
 
 def note_command(
     command: Any, folder: object, environment: Mapping[Any, Any] | None, frame: FrameType
 ) -> None:
-    note_written(A_PROCESS)
+    note_program()
     if is_trusted.get() or (asker(frame) != PROJECT and not trace(frame, "", True).frames):
         return
+    note_written(DATA_AS_PATHS)
     with suppress(OSError, ValueError, TypeError):
         given = [os.fsdecode(w) for w in (command if isinstance(command, list | tuple) else [command])]
         _Command(frame, path_of(folder) or os.getcwd(), environment).read(given)
@@ -47,6 +61,7 @@ class _Command:
         self._given: set[str] = set()
         self._met: set[str] = set()
         self._in_scripts: set[str] = set()
+        self._texts: list[str] = []
 
     def read(self, given: list[str]) -> None:
         line = " ".join(given)
@@ -61,6 +76,9 @@ class _Command:
         implied = _MAKEFILES if "make" in map(os.path.basename, words) else ()
         self._words([*words, *modules, *implied], [self._folder])
         self._guess([word for word in dict.fromkeys(words) if "\0" not in word][:MOST_WORDS])
+        for path in self._met:
+            if any(_is_destination(os.path.basename(path), text) for text in (line, *self._texts)):
+                note_written(DESTINATION + os.path.realpath(path))
 
     def _guess(self, arguments: list[str]) -> None:
         """What a script may put together from its own words and its arguments, or find in a folder."""
@@ -112,7 +130,7 @@ class _Command:
             yield from islice(filter(os.path.isfile, paths), 1)
 
     def _file(self, path: str) -> None:
-        if path in self._met or is_installed(path) or is_never_counted(path) or not os.path.isfile(path):
+        if path in self._met or is_library(path) or is_never_counted(path) or not os.path.isfile(path):
             return
         if path.startswith(_SYSTEM):  # its scripts name one another without end
             return
@@ -120,6 +138,7 @@ class _Command:
         text = _text_of_script(path)
         note_file(path, self._frame, is_direct=False, is_logic=text is not None, may_be_written=True)
         folders = [self._folder, os.path.dirname(path)]
+        self._texts += [text] if text else []
         if text and (path.endswith(".py") or "python" in text.partition("\n")[0]):
             self._variables(re.findall(_PYTHON_VARIABLE, text))
             self._script(_python_words(text), folders)
@@ -135,6 +154,15 @@ class _Command:
         found = list(words)
         self._in_scripts |= words_in(word for word in found if not word.endswith(".py"))
         self._words(found, folders)
+
+
+def _is_destination(name: str, text: str) -> bool:
+    """By the look of a line that has it."""
+    places = (line.rpartition(name) for line in (text.splitlines() if name in text else ()) if name in line)
+    return any(
+        re.search(_BEFORE_A_DESTINATION, before[-200:]) or re.match(_AFTER_A_DESTINATION, after)
+        for before, _, after in places
+    )
 
 
 def _text_of_script(path: str) -> str | None:

@@ -18,6 +18,9 @@ LARGEST_HASHED = 1 << 20
 State = tuple[int, ...]
 """A file's size and time of change, then those of its write-ahead log. Empty if there is no file."""
 
+SIZE, TIME = "size", "time"
+"""What a task asked of a file that it did not read."""
+
 _SQL_PIECES = r"""(?s)('[^']*'|"[^"]*")|((?:\s|--(?=\s|$)[^\n]*|/\*.*?\*/)+)"""
 _SQL_IN_DOUBT = r"\\|\$\w*\$|`|\{[%#]|(?i:\bq')|\[[^\]\n]*(?:--|/\*|'|  )|(?s:/\*(?:(?!\*/).)*/\*)"
 _SQL_DIRECTIVE = r"[{}$]|%[(s]|/\*[+!]|--\s*(?:[:+@]|name\s*:|migrate:|depends)"
@@ -54,6 +57,10 @@ def state_of(path: str, with_log: bool = False) -> State:
                 log = os.stat(path + ending)
                 state += (log.st_size, log.st_mtime_ns) if log.st_size else ()
     return state
+
+
+def measure_of(state: State, measure: str) -> str | None:
+    return " ".join(map(str, state[: 1 if measure == SIZE else 2])) or None
 
 
 def digest_of(path: str) -> str | None:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import partial, wraps
 from types import FrameType, ModuleType
 from typing import Any
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakSet
 
 from tidewheel._witness.libraries import call_as
 from tidewheel._witness.reads.files import note_database, path_of
@@ -30,8 +30,12 @@ _NAMES = (
     "file_name",
 )
 _VIEWS = "SELECT lower(view_name), sql FROM duckdb_views() WHERE NOT internal"
+_MACROS = "SELECT lower(function_name), macro_definition FROM duckdb_functions() WHERE NOT internal"
 _views: WeakKeyDictionary[Any, list[tuple[str, str]]] = WeakKeyDictionary()
-"""The names and texts of the views of a database, if one may read a file, by the connection that opened it."""
+"""The names and texts of a database's views and macros, if one may read a file, by the connection that opened it."""
+_with_unknown_macros: WeakSet[Any] = WeakSet()
+"""Asking for macros takes as long as connecting, so it waits for a query that selects from one."""
+_FROM_A_MACRO = r"\b(?:from|join)\s+(?!read_|range|generate_series|unnest|glob|duckdb_|lateral)[\w.]+\s*\("
 
 
 def watch(duckdb: ModuleType) -> None:
@@ -73,6 +77,9 @@ def _wrap(owner: Any, name: str, position: int, notice: Notice) -> None:
 def _on_query(frame: FrameType, query: Any, values: Any) -> None:
     text = getattr(query, "query", query)
     note_query(text, values, frame)
+    if _with_unknown_macros and isinstance(text, str) and re.search(_FROM_A_MACRO, text.lower()):
+        while _with_unknown_macros:
+            _learn_macros(_with_unknown_macros.pop())
     if _views and isinstance(text, str):
         pending, texts = [view for views in list(_views.values()) for view in views], [text.lower()]
         for used in texts:
@@ -86,8 +93,17 @@ def _learn_views(connection: Any) -> None:
     """Through a cursor, which leaves the connection's own result and transaction alone."""
     with suppress(Exception), trusted(), connection.cursor() as cursor:
         views = cursor.execute(_VIEWS).fetchall()
+        _with_unknown_macros.add(connection)
         if any(re.search(r"""['"]""", text) for _, text in views):
             _views[connection] = views
+        if any(re.search(_FROM_A_MACRO, text.lower()) for _, text in views):
+            _views[connection] = views
+            _learn_macros(connection)
+
+
+def _learn_macros(connection: Any) -> None:
+    with suppress(Exception), trusted(), connection.cursor() as cursor:
+        _views.setdefault(connection, []).extend(row for row in cursor.execute(_MACROS).fetchall() if row[1])
 
 
 def _on_export(frame: FrameType, destination: Any, _: Any) -> None:

@@ -9,11 +9,11 @@ from typing import Any
 
 from tidewheel._core.imported_source import is_installed, is_never_counted
 from tidewheel._witness.audit import listen
-from tidewheel._witness.frames import LIBRARY, OURS, PLUMBING, PROJECT, SILENT, roles
+from tidewheel._witness.frames import LIBRARY, OURS, PLUMBING, PROJECT, SILENT, is_library, roles
 from tidewheel._witness.libraries import when_imported
 from tidewheel._witness.reads import content
 from tidewheel._witness.reads.notes import AN_EFFECT, FILE, FOLDER, Sighting, note, note_written
-from tidewheel._witness.reads.stack import asker
+from tidewheel._witness.reads.stack import asker, was_given
 from tidewheel.running import TEMPORARY_PREFIX, attempt_in_context, attempts_in_process, is_trusted
 
 _WRITING = os.O_WRONLY | os.O_RDWR
@@ -23,6 +23,8 @@ _DATA = (
 )  # fmt: skip
 _NEVER_READS = (".pyc", ".log", ".so")
 _GLOBBERS = frozenset({"_iterdir", "_select_from", "_iterate_directories", "select_wildcard", "scandir"})
+lately_opened: list[str] = []
+"""By the project. Code that it runs from a text is likely to be from one of these."""
 
 
 def watch() -> None:
@@ -46,7 +48,7 @@ def path_of(given: object) -> str | None:
 
 def note_file(
     path: str, frame: FrameType, *, is_direct: bool = True, is_logic: bool = False, may_be_written: bool = False,
-    is_hashed: bool = True, is_guess: bool = False,
+    is_hashed: bool = True, is_guess: bool = False, is_by_library: bool = False,
 ) -> None:  # fmt: skip
     """`path` is absolute, and is about to be read."""
 
@@ -59,9 +61,12 @@ def note_file(
         logic = is_logic or content.is_logic(path)
         is_small = len(state) == 2 and 0 <= state[0] <= content.LARGEST_HASHED
         digest = content.digest_of(path) if is_small and (logic or is_hashed) else None
-        return Sighting(FILE, path, state, digest, is_direct, logic, may_be_written, is_guess)
+        is_incidental = is_by_library and not was_given(path, frame)
+        return Sighting(
+            FILE, path, state, digest, is_direct, logic, may_be_written, is_guess, "", is_incidental
+        )
 
-    if not (path.endswith(_NEVER_READS) or is_installed(path) or is_never_counted(path)):
+    if not (path.endswith(_NEVER_READS) or is_library(path) or is_never_counted(path)):
         note(FILE, path, frame, look, "guess" if is_guess else is_logic)
 
 
@@ -87,13 +92,18 @@ def escaped(path: str) -> str:
 
 
 def note_listing(pattern: str, frame: FrameType, may_be_written: bool = False) -> None:
-    if not (is_installed(pattern) or is_never_counted(pattern) or TEMPORARY_PREFIX in pattern):
-        note(
+    def look() -> Sighting:
+        is_incidental = asker(frame) == LIBRARY and not may_be_written and not was_given(pattern, frame)
+        return Sighting(
             FOLDER,
             pattern,
-            frame,
-            lambda: Sighting(FOLDER, pattern, value=matches(pattern), may_be_written=may_be_written),
+            value=matches(pattern),
+            may_be_written=may_be_written,
+            is_incidental=is_incidental,
         )
+
+    if not (is_installed(pattern) or is_never_counted(pattern) or TEMPORARY_PREFIX in pattern):
+        note(FOLDER, pattern, frame, look)
 
 
 def pattern_in(folder: str, pattern: str) -> str:
@@ -118,7 +128,11 @@ def _on_open(event: str, arguments: tuple[Any, ...]) -> None:
     if flags & _WRITING:
         note_written(path)
     elif role == PROJECT or not path.endswith(".py"):
-        note_file(path, frame, is_direct=role != LIBRARY, is_hashed=role != OURS)
+        note_file(
+            path, frame, is_direct=role != LIBRARY, is_hashed=role != OURS, is_by_library=role == LIBRARY
+        )
+        if role == PROJECT:
+            lately_opened[:] = [path, *lately_opened[:3]]
 
 
 def _on_change(event: str, arguments: tuple[Any, ...]) -> None:

@@ -5,7 +5,7 @@ import re
 from types import FrameType
 
 from tidewheel._witness.reads.files import matches, note_file, note_listing, pattern_in
-from tidewheel._witness.reads.notes import note_written
+from tidewheel._witness.reads.notes import DATA_AS_PATHS, note_written
 
 LONGEST_PATH = 1000
 MOST_WORDS = 5000
@@ -50,6 +50,8 @@ def note_query(query: object, parameters: object, frame: FrameType) -> None:
     )
     if not isinstance(query, str) or not re.search(r"(?i)\b(?:read_|glob|copy|_scan)", query):
         names = []  # they are values
+    if isinstance(query, str) and "getvariable" in query.lower():
+        note_written(DATA_AS_PATHS)
     for is_target, *found in (
         re.findall(_IN_SQL, re.sub(_JOINED, "", query)) if isinstance(query, str) else ()
     ):

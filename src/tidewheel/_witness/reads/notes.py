@@ -2,8 +2,10 @@
 
 import os
 import threading
+import time
 import weakref
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from types import FrameType
 from typing import Any, NamedTuple
 
@@ -11,9 +13,14 @@ from tidewheel._witness.reads.content import State
 from tidewheel._witness.reads.stack import Keeper, Trace, is_replaced, keeper_at, target_in, trace
 from tidewheel.running import AttemptContext, attempt_in_context, attempts_in_process, current_attempt
 
-FILE, FOLDER, VARIABLE, CONFIG = "file", "folder", "variable", "config"
+FILE, FOLDER, VARIABLE, CONFIG, MEASURE = "file", "folder", "variable", "config", "measure"
 A_PROCESS, AN_EFFECT = "\0process", "\0effect"
-"""Among the paths that an attempt wrote: it started a program, or had a side effect, and so may have written more."""
+"""Among the paths that an attempt wrote: it started a program, or had a side effect, and so may have written more.
+The first is there a second time, followed by when."""
+MAY_WRITE, DESTINATION = "\0may write ", "\0destination "
+"""There too, before a real path: it ran a statement that may change that file, or a command that seems to."""
+DATA_AS_PATHS = "\0data as paths"
+"""There too: it let a reader that cannot be watched take paths from data."""
 EVERY_VARIABLE = "*"
 _Key = tuple[str, str, Hashable]
 
@@ -24,7 +31,7 @@ class Sighting(NamedTuple):
     """An absolute path or pattern, a variable, or a `Config` value's module, family and name, with spaces."""
     state: State = ()
     value: Any = None
-    """As it was then: a small file's hash, the paths that a pattern matched, or a `Config` value's text."""
+    """As it was then: a small file's hash, the paths that a pattern matched, a measure, or a `Config` value's text."""
     is_direct: bool = True
     """The project's code named it, and not a library."""
     is_logic: bool = False
@@ -34,6 +41,10 @@ class Sighting(NamedTuple):
     """The file's name is made of words that its reader had. Or it is a folder that a program was given."""
     through: str = ""
     """The name of the class of the target whose method read it, if one did."""
+    is_incidental: bool = False
+    """A library found the file by itself, so outside the project it is that library's business."""
+    binds: frozenset[str] = frozenset()
+    """The names that it defined, if it is code that was run."""
 
 
 class Kept(NamedTuple):
@@ -110,6 +121,15 @@ def note(
         _thread.is_noting = False
 
 
+@contextmanager
+def unnoted() -> Iterator[None]:
+    was_noting, _thread.is_noting = _thread.is_noting, True
+    try:
+        yield
+    finally:
+        _thread.is_noting = was_noting
+
+
 def _nearest_calls(frame: FrameType | None) -> list[int]:
     calls: list[int] = []
     while frame and len(calls) < 8:
@@ -149,6 +169,16 @@ def _take(
 def note_written(path: str) -> None:
     if attempt := current_attempt():
         notes_of(attempt).wrote.add(path)
+
+
+def note_program() -> None:
+    """Or anything else that may write files unseen."""
+    if (attempt := current_attempt()) and A_PROCESS not in (wrote := notes_of(attempt).wrote):
+        wrote |= {A_PROCESS, f"{A_PROCESS}{time.time_ns()}"}
+
+
+def note_may_write(path: str) -> None:
+    note_written(MAY_WRITE + os.path.realpath(os.path.expanduser(path)))
 
 
 def _keep(kept: Kept) -> None:

@@ -4,14 +4,26 @@ import os
 import sys
 from collections.abc import Callable
 from functools import partial, wraps
-from types import FrameType, ModuleType
+from types import CodeType, FrameType, ModuleType
 from typing import Any
 
+from tidewheel._core.imported_source import sources
 from tidewheel._witness.audit import listen
 from tidewheel._witness.effects.patching import replace
-from tidewheel._witness.frames import OURS
+from tidewheel._witness.frames import (
+    FROM_TEXT,
+    OURS,
+    PACKAGE,
+    PLUMBING,
+    PROJECT,
+    SILENT,
+    STANDARD_LIBRARY,
+    is_library,
+    roles,
+    take_for_own,
+)
 from tidewheel._witness.libraries import when_imported
-from tidewheel._witness.reads.files import note_database, note_file, path_of
+from tidewheel._witness.reads.files import lately_opened, note_database, note_file, path_of
 from tidewheel._witness.reads.notes import note_written
 from tidewheel._witness.reads.stack import asker, caller_of
 
@@ -35,6 +47,8 @@ _WRITERS = {
 }
 _PATH_ARGUMENTS = ("source", "path", "where", "file", "input_file", "path_or_paths", "path_or_buf")
 WATCHED_LIBRARIES = frozenset({"polars", "pandas", "pyarrow", "duckdb", "jinja2"})
+_NEVER_THE_PROJECTS = (PACKAGE, STANDARD_LIBRARY, "<frozen ")
+_MEASURES = frozenset({"getsize", "getmtime", "getctime", "st_size", "st_mtime", "st_ctime", "st_mtime_ns"})
 
 
 def watch() -> None:
@@ -45,6 +59,11 @@ def watch() -> None:
     when_imported("duckdb", _watch_duckdb)
     listen(["subprocess.Popen", "os.system"], _on_process)
     listen(["sqlite3.connect"], _on_sqlite)
+    listen(["exec"], _on_exec)
+    frame: FrameType | None = sys._getframe()
+    while frame := frame and frame.f_back:
+        if frame.f_code.co_name == "<module>" and "tidewheel" in frame.f_code.co_names:
+            take_for_own(frame.f_code.co_filename)
 
 
 def _wrap_all(names: list[str], notice: Callable[[object, FrameType], None], module: ModuleType) -> None:
@@ -103,6 +122,50 @@ def _on_process(event: str, arguments: tuple[Any, ...]) -> None:
 
         command, folder, environment = arguments[1:] if len(arguments) == 4 else (arguments[0], None, None)
         note_command(command, folder, environment, frame)
+
+
+def _on_exec(event: str, arguments: tuple[Any, ...]) -> None:
+    """Every module comes by here as it is imported."""
+    code = arguments[0]
+    file = getattr(code, "co_filename", PACKAGE)
+    if "-packages" in file:
+        if "tidewheel" in code.co_names:
+            take_for_own(file)
+        if is_library(file):
+            return
+    elif file.startswith(_NEVER_THE_PROJECTS):
+        return
+    if file != FROM_TEXT and _asks_for_measures(code):
+        _watch_measures()
+    frame = sys._getframe(1).f_back
+    while frame and (
+        roles[name := frame.f_code.co_filename] in (PLUMBING, SILENT) or name.startswith("<frozen importlib")
+    ):
+        if frame.f_code.co_name == "_find_and_load_unlocked":
+            return
+        frame = frame.f_back
+    if frame and code.co_names and roles[frame.f_code.co_filename] == PROJECT:
+        from tidewheel._witness.reads.executed import note_code
+
+        note_code(code, frame, lately_opened[:])
+
+
+def _asks_for_measures(code: CodeType) -> bool:
+    return not _MEASURES.isdisjoint(code.co_names) or any(
+        _asks_for_measures(inner) for inner in code.co_consts if type(inner) is CodeType
+    )
+
+
+def _watch_measures() -> None:
+    from tidewheel._witness.reads import measures
+
+    measures.watch()
+
+
+def catch_up() -> None:
+    """With the modules that began to run before anything was watching, as a script does."""
+    if any(name.encode() in source.text for source in list(sources.values()) for name in _MEASURES):
+        _watch_measures()
 
 
 def _on_sqlite(event: str, arguments: tuple[Any, ...]) -> None:

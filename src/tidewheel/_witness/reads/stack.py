@@ -1,6 +1,8 @@
 """Finds in the calls that led to a read whose read it is, and what keeps it for later."""
 
+import os
 import sys
+from collections.abc import Iterable
 from types import FrameType
 from typing import Any, NamedTuple
 
@@ -9,6 +11,7 @@ from tidewheel._witness.frames import (
     ENGINE,
     IMPORT,
     LIBRARY,
+    OURS,
     PLUMBING,
     PROJECT,
     SILENT,
@@ -19,6 +22,7 @@ from tidewheel._witness.frames import (
 
 _WIRING = frozenset({"requires", "output", "complete", "side_outputs", "waiting_reason"})
 _IS_FUNCTION = 1  # CO_OPTIMIZED, which the body of a module or a class lacks
+_TAKES_MORE = 0x0C  # *args and **kwargs
 
 
 def asker(frame: FrameType | None) -> int:
@@ -36,6 +40,27 @@ def caller_of(door: FrameType) -> FrameType:
     while door.f_back and roles[door.f_code.co_filename] == SILENT:
         door = door.f_back
     return door
+
+
+def was_given(path: str, frame: FrameType) -> bool:
+    """Whether the project named this path, or a folder above it, to the library that is at work in `frame`."""
+    while frame.f_back and roles[frame.f_back.f_code.co_filename] not in (PROJECT, OURS):
+        if roles[frame.f_code.co_filename] in (ENGINE, IMPORT):
+            return False
+        frame = frame.f_back
+    code, known = frame.f_code, frame.f_locals
+    count = code.co_argcount + code.co_kwonlyargcount + (code.co_flags & _TAKES_MORE).bit_count()
+    values: list[Any] = [known.get(name) for name in code.co_varnames[:count]]
+    for value in values[:]:
+        if type(value) in (tuple, list, dict) and len(value) < 100:
+            values += value.values() if type(value) is dict else value
+    is_held = path in _paths_among(namespace_of(self_in(frame)).values())
+    return is_held or any(f"{path}{os.sep}".startswith(place + os.sep) for place in _paths_among(values))
+
+
+def _paths_among(values: Iterable[object]) -> list[str]:
+    texts = (os.fsdecode(value) for value in list(values) if isinstance(value, str | os.PathLike))
+    return [os.path.abspath(os.path.expanduser(text)) for text in texts if 1 < len(text) < 1000]
 
 
 class Keeper(NamedTuple):
@@ -153,7 +178,7 @@ def _memo(frames: list[FrameType], n: int, name: str, in_attempt: bool) -> tuple
     keeper = keeper_at(frame)
     if "task_id" in namespace_of(owner):
         return keeper._replace(task=owner.task_id), None  # type: ignore[union-attr]
-    if owner is None and not code.co_argcount + code.co_kwonlyargcount and not code.co_flags & 0x0C:
+    if owner is None and not code.co_argcount + code.co_kwonlyargcount and not code.co_flags & _TAKES_MORE:
         return keeper, None
     supplied = words_in(namespace_of(owner).values()).union(*map(_words_at, frames[n + 1 :] or [frame]))
     functions = (code.co_name,) if owner is None else (code.co_name, type(owner).__name__)

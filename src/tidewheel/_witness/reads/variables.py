@@ -7,10 +7,11 @@ from types import FrameType
 from typing import Any
 
 from tidewheel._witness.audit import listen
-from tidewheel._witness.frames import PLUMBING, PROJECT, roles
+from tidewheel._witness.frames import FROM_TEXT, PLUMBING, PROJECT, roles
 from tidewheel._witness.reads.content import is_dotenv
 from tidewheel._witness.reads.files import note_file
 from tidewheel._witness.reads.notes import EVERY_VARIABLE, FILE, VARIABLE, Sighting, note
+from tidewheel._witness.reads.stack import asker
 from tidewheel.running import attempts_in_process, current_attempt
 
 _BY_NAME = frozenset({"get", "getenv", "__contains__", "setdefault", "expandvars", "convert"})
@@ -52,12 +53,12 @@ def counts(name: str) -> bool:
 
 def note_variable(name: str, frame: FrameType) -> None:
     if counts(name):
-        note(VARIABLE, name, frame, lambda: None if _only_logs(frame) else Sighting(VARIABLE, name))
+        note(VARIABLE, name, frame, lambda: None if only_logs(frame) else Sighting(VARIABLE, name))
         for path in _set_from.get(name, ()):
             note_file(path, frame, is_direct=False)
 
 
-def _only_logs(frame: FrameType) -> bool:
+def only_logs(frame: FrameType) -> bool:
     """As `log.info("on %s", os.getenv("HOSTNAME"))` does."""
     import linecache
     import re
@@ -73,7 +74,9 @@ def _notice(name: object, frame: FrameType) -> None:
         caller = caller.f_back
     if not caller or not isinstance(name, str | bytes):
         return
-    is_projects = roles[caller.f_code.co_filename] == PROJECT
+    is_projects = (
+        asker(caller) if caller.f_code.co_filename == FROM_TEXT else roles[caller.f_code.co_filename]
+    ) == PROJECT
     library = "" if is_projects else str(caller.f_globals.get("__name__")).partition(".")[0]
     if is_projects or library in _SETTINGS_LIBRARIES:
         if _is_subscript(frame) if caller is frame else frame.f_code.co_name in _BY_NAME:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from tidewheel._witness.reads.words import words_in
 from tidewheel.engine.code.index import CodeIndex
-from tidewheel.engine.code.syntax import Function
+from tidewheel.engine.code.syntax import Function, Import
 from tidewheel.task import Task
 
 if TYPE_CHECKING:
@@ -58,6 +58,13 @@ class Reach:
     @cached_property
     def texts(self) -> set[str]:
         return texts_in(self.everything)
+
+    @cached_property
+    def outer_names(self) -> set[str]:
+        """All by which it may get at something that is defined elsewhere: globals, attributes of those, and keys."""
+        code = self._code.code(self._class)
+        uses = (use for piece in (code.reached if code else ()) for s in piece.syntaxes for use, _ in s.uses)
+        return self.texts.union(*(use.names if isinstance(use, Import) else use for use in uses))
 
     @cached_property
     def lookups(self) -> set[str]:

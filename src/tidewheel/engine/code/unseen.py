@@ -30,6 +30,8 @@ class Argument(NamedTuple):
     statement: ast.AST
     is_opaque: bool = False
     """A compiled library takes it, and it does not come from the task's inputs or outputs."""
+    may_be_from_data: bool = False
+    """It is no such library's way to parse text, and is not simply the path of an input."""
 
     def path(self, task: Task) -> str | None:
         text = self._text(self.node, task, _DEEPEST)
@@ -84,6 +86,10 @@ class Unseen:
                 self._add_early(module, statement)
             self.arguments += _compiled_readers(module, statement)
 
+    @property
+    def may_take_paths_from_data(self) -> bool:
+        return any(argument.may_be_from_data for argument in self.arguments)
+
     def _add_early(self, module: Module, statement: ast.AST) -> None:
         for node in _run_at_import(statement):
             match node:
@@ -109,7 +115,10 @@ def _compiled_readers(module: Module, statement: ast.AST) -> Iterator[Argument]:
             given = call.args[0]
             origins = [given, *(values_of(given.id, statement) if isinstance(given, ast.Name) else ())]
             names = {called(n) for origin in origins for n in ast.walk(origin) if isinstance(n, ast.Call)}
-            yield Argument(given, module, statement, names.isdisjoint({"input", "output", "open"}))
+            is_opaque = names.isdisjoint({"input", "output", "open"})
+            is_computed = not isinstance(given, ast.Constant) and getattr(given, "attr", "") != "path"
+            is_parsing = called(call) in ("load", "loads")
+            yield Argument(given, module, statement, is_opaque, is_computed and not is_parsing)
 
 
 @cache

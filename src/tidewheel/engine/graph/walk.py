@@ -68,7 +68,7 @@ class Graph:
         self._settings = settings
         self._within = within
         self._code_index = CodeIndex(settings.root, settings.state_dir)
-        self.reads = Reads(settings, self.addresses.of_reads(), self.ownership, self._code_index)
+        self.reads = Reads(settings, self.addresses.of_reads(), self.ownership, self._code_index, ledger)
         self._uninspected: list[Node] = []
         self._unexplored: list[Node] = []
         self._checked_for_writers: dict[str, int] = {}

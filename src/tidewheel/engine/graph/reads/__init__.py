@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from tidewheel._core.settings import Settings
 from tidewheel._witness.reads import content
-from tidewheel._witness.reads.notes import CONFIG, EVERY_VARIABLE, FILE, VARIABLE, Seen, Sighting
+from tidewheel._witness.reads.notes import (
+    CONFIG,
+    DATA_AS_PATHS,
+    EVERY_VARIABLE,
+    FILE,
+    VARIABLE,
+    Seen,
+    Sighting,
+)
 from tidewheel._witness.reads.variables import counts
 from tidewheel.engine.code import CodeIndex
 from tidewheel.engine.graph.addresses import Addresses
@@ -17,7 +25,8 @@ from tidewheel.engine.graph.reads.declared import Declarations, Declared, is_pat
 from tidewheel.engine.graph.reads.present import CHANGED, DECLARED, FILLED, Entry, Present
 from tidewheel.engine.graph.reads.scope import Scope
 from tidewheel.engine.graph.traits import Traits
-from tidewheel.engine.ledger.rows import Read, ReadKind
+from tidewheel.engine.ledger import Ledger
+from tidewheel.engine.ledger.rows import Origin, Read, ReadKind
 
 if TYPE_CHECKING:
     from tidewheel.engine.code.spelled import LogicFiles
@@ -50,9 +59,11 @@ _LOGIC, _ANY = (True,), (True, False)
 
 class Reads:
     def __init__(
-        self, settings: Settings, addresses: Addresses, ownership: Ownership, code: CodeIndex
+        self, settings: Settings, addresses: Addresses, ownership: Ownership, code: CodeIndex, ledger: Ledger
     ) -> None:
         self._code = code
+        self._ledger = ledger
+        self._latest: dict[Traits, Sequence[Read]] = {}
         self._scope = Scope(settings, addresses, ownership)
         self._present = Present(self._scope)
         self._declarations = Declarations(settings)
@@ -93,6 +104,10 @@ class Reads:
         own, wrote, _ = seen or _NOTHING_SEEN
         if unseen := self._blame.unseen(node):
             own = [*own, *self._suspected(node, unseen, own)]
+        if own and (DATA_AS_PATHS in wrote or (unseen and unseen.may_take_paths_from_data)):
+            from tidewheel.engine.graph.reads.guessing import files_named_in
+
+            own = [*own, *files_named_in(own, self._scope.path("."))]
         if not (kept or declared.also_reads) and (not own or self._scope.are_required(node, own)):
             if not unseen and self._blame.has_nothing_for(node) and self._declarations.are_fixed(node):
                 self._reading_nothing.add(node.traits)
@@ -100,7 +115,9 @@ class Reads:
         from tidewheel.engine.graph.reads.recording import Recording
 
         code = self._code.fingerprint(node.traits.cls)
-        recording = Recording(self._scope, self._present, node, batch, declared, wrote, began_ns, code)
+        recording = Recording(
+            self._scope, self._present, node, batch, declared, wrote, began_ns, code, self._precedent
+        )
         if any(sighting.name == EVERY_VARIABLE for sighting in (*own, *kept)):
             from tidewheel.engine.graph.reads.guessing import variables_named
 
@@ -114,7 +131,20 @@ class Reads:
                 is_in_doubt = is_file and recording.is_recent(content.state_of(self._scope.path(entry.name)))
                 entries[entry.name] = entry._replace(digest=CHANGED, stamp="") if is_in_doubt else entry
         config = {_place(s.name): s.value for s in (*own, *kept) if s.kind == CONFIG}
-        return Recorded([list(entry) for entry in entries.values()] or (), not recording.saw_data, config)
+        reads = self._latest[node.traits] = [list(entry) for entry in entries.values()] or ()
+        return Recorded(reads, not recording.saw_data, config)
+
+    def _precedent(self, node: Node) -> Sequence[Read] | None:
+        if node.traits in self._latest:
+            return self._latest[node.traits]
+        from tidewheel.engine.ledger.lookups import latest_recorded
+
+        records = self._ledger.records(
+            [ref.key for ref in latest_recorded(self._ledger, node.traits.family, 1)]
+        )
+        return next(
+            (r.reads for r in records.values() if r.origin == Origin.RAN and r.made is not None), None
+        )
 
     def _suspected(self, node: Node, unseen: "Unseen", seen: Sequence[Sighting]) -> Iterator[Sighting]:
         yield from (Sighting(VARIABLE, name) for name in unseen.variables if counts(name))
@@ -140,7 +170,8 @@ class Reads:
                 self._present.of(entry, node), declared
             ):
                 is_declared = entry.how == FILLED or declared.declares(entry.name, entry.is_listing)
-                if entry.name in self._scope.inputs([node]) or entry.name in self._scope.outputs([node]):
+                address = self._scope.whole(entry.name)
+                if address in self._scope.inputs([node]) or address in self._scope.outputs([node]):
                     continue
                 if is_declared or not (entry.is_logic and self._has_code_version(node)):
                     kind = ReadKind.LOGIC if entry.is_logic else ReadKind(entry.kind)

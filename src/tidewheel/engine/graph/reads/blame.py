@@ -115,4 +115,8 @@ class Blame:
 
 def _is_reached(reach: Reach, kept: Kept) -> bool:
     """Data that only chooses requirements and outputs shows in those."""
-    return reach.holds(kept.keeper.file, kept.keeper.line, only_work=not kept.sighting.is_logic)
+    keeper, sighting = kept.keeper, kept.sighting
+    if reach.holds(keeper.file, keeper.line, only_work=not sighting.is_logic):
+        return True
+    # A statement that only runs code, as `exec(text)` does, is no part of any task. What that code defines is.
+    return bool(sighting.binds) and not keeper.functions and not sighting.binds.isdisjoint(reach.outer_names)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
@@ -22,6 +22,11 @@ def folder_of(pattern: str) -> str:
     """The part before any wildcard, with its last slash."""
     fixed = re.split(r"[*?[]", pattern)[0]
     return fixed[: fixed.rfind("/") + 1]
+
+
+def whole(name: str, root: str) -> str:
+    """What lies near the project is recorded by its path from the root, as in "../shared/map.json"."""
+    return os.path.normpath(os.path.join(root, name)).replace(os.sep, "/") if name[:3] == "../" else name
 
 
 @cache
@@ -45,15 +50,18 @@ class Declared(NamedTuple):
     also_reads: Sequence[str] = ()
     untracked: Sequence[str] = ()
     untracked_by_all: Sequence[str] = ()
+    root: str = ""
 
     def declares(self, name: str, is_listing: bool = False) -> bool:
         """To declare some files of a folder is to declare its listing too."""
+        name = whole(name, self.root)
         if is_listing and any(is_pattern(p) and name == f"{folder_of(p)}*" for p in self.also_reads):
             return True
         return bool(self.also_reads) and _covers(self.also_reads, name)
 
     def ignores(self, name: str) -> bool:
         """A class's word counts for more than the project's."""
+        name = whole(name, self.root)
         if self.untracked and _covers(self.untracked, name):
             return True
         return (
@@ -65,7 +73,7 @@ class Declarations:
     def __init__(self, settings: Settings) -> None:
         self._roots = {os.path.join(form(settings.root), "") for form in (os.path.abspath, os.path.realpath)}
         self._root = settings.root
-        self._by_all = self._in_both_forms(map(self._name_of, settings.untracked))
+        self._by_all = tuple(map(self._name_of, settings.untracked))
         self._by_class: dict[type, Declared] = {}
 
     def of(self, node: Node) -> Declared:
@@ -73,7 +81,7 @@ class Declarations:
         if (declared := self._by_class.get(cls)) is None:
             names = ("also_reads", "untracked")
             also, untracked = (tuple(map(self._name_of, node.traits.patterns(task, name))) for name in names)
-            declared = Declared(also, self._in_both_forms(untracked), self._by_all)
+            declared = Declared(also, untracked, self._by_all, self._root)
             original = original_of(task)
             if not any(
                 n in vars(original) or hasattr(getattr(type(original), n, 0), "__get__") for n in names
@@ -84,13 +92,6 @@ class Declarations:
     def are_fixed(self, node: Node) -> bool:
         """Whether what `of` gave holds for every task of the class."""
         return node.traits.cls in self._by_class
-
-    def _in_both_forms(self, names: Iterable[str]) -> tuple[str, ...]:
-        """Logic from outside the project is recorded by its path from the root."""
-        found = list(names)
-        with suppress(ValueError):  # on another drive
-            found += [os.path.relpath(n, self._root).replace(os.sep, "/") for n in found if os.path.isabs(n)]
-        return tuple(found)
 
     def _name_of(self, pattern: str) -> str:
         if pattern[0] == "$":

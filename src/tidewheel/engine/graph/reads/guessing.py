@@ -3,13 +3,19 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
+from tidewheel._io import databases
+from tidewheel._witness.frames import is_library
 from tidewheel._witness.reads import content
+from tidewheel._witness.reads.mentions import FILE_NAME, LONGEST_PATH, MOST_WORDS
 from tidewheel._witness.reads.notes import FILE, VARIABLE, Sighting
 from tidewheel._witness.reads.variables import counts
 from tidewheel._witness.reads.words import files_made_of, words_of_task
 from tidewheel.engine.code.reach import Reach
 from tidewheel.task import Task
+
+_MOST_SOURCES = 20
 
 
 def files_guessed(reach: Reach, task: Task, root: str, seen: Sequence[Sighting]) -> Iterator[Sighting]:
@@ -20,6 +26,25 @@ def files_guessed(reach: Reach, task: Task, root: str, seen: Sequence[Sighting])
         if os.path.splitext(path)[1] not in endings:
             state, is_logic = content.state_of(path), content.is_logic(path)
             yield Sighting(FILE, path, state, is_direct=False, is_logic=is_logic, is_guess=True)
+
+
+def files_named_in(seen: Sequence[Sighting], root: str) -> Iterator[Sighting]:
+    """For a reader that cannot be watched: the files whose paths are in the data that the task read."""
+    known = {sighting.name for sighting in seen}
+    for source in [s for s in seen if s.kind == FILE and s.state and not s.is_logic][:_MOST_SOURCES]:
+        if not 0 < source.state[0] <= content.LARGEST_HASHED or (
+            source.may_be_written and databases.kind_of(source.name)
+        ):
+            continue
+        text = content.text_of(source.name)
+        pieces = [*re.split(r"""[\r\n\t"',;|]+""", text), *text.split()] if "\0" not in text else []
+        names = (piece.strip() for piece in pieces if len(piece) < LONGEST_PATH and "://" not in piece)
+        for name in islice(dict.fromkeys(filter(re.compile(FILE_NAME).search, names)), MOST_WORDS):
+            places = (os.path.abspath(os.path.join(f, name)) for f in (root, os.path.dirname(source.name)))
+            path = next(filter(os.path.isfile, places), None)
+            if path and path not in known and not path.endswith(".py") and not is_library(path):
+                known.add(path)
+                yield Sighting(FILE, path, content.state_of(path), is_direct=False, is_guess=True)
 
 
 def variables_named(reach: Reach, seen: Sequence[Sighting]) -> Iterator[Sighting]:

@@ -20,6 +20,7 @@ from tidewheel.engine.ledger.rows import ReadKind
 from tidewheel.target import MARKER
 
 SEEN, DECLARED, WRITTEN, FILLED = "", "declared", "written", "filled"
+DOUBTED = "doubted"
 CHANGED = "?"
 """In place of the fingerprint of what changed while it was read."""
 _SINCE = "\t"
@@ -35,7 +36,10 @@ class Entry(NamedTuple):
     stamp: str
     """A variable's salt. For a folder, the rule of picking.py for which names count."""
     how: str = SEEN
-    """Or only DECLARED; or a database that was WRITTEN by this task, or FILLED by those that it requires."""
+    """Or only DECLARED; or a database that was WRITTEN by this task, or FILLED by those that it requires.
+
+    Or only asked for its SIZE or TIME. Or DOUBTED: it changed while a program of the task's may have been writing it.
+    """
 
     @property
     def is_listing(self) -> bool:
@@ -79,9 +83,13 @@ class Present:
         elif entry.is_listing:
             outputs = self._scope.outputs([node])
             digest = self.digest_of_names(entry, self.listing(entry.name), outputs)
+        elif entry.how in (content.SIZE, content.TIME):
+            digest = content.measure_of(content.state_of(self._scope.path(entry.name)), entry.how)
         elif entry.how != WRITTEN:
             stamp, has_moved_on, since = stamp.partition(_SINCE)
             digest, stamp = self.file(entry.name, (since if has_moved_on else digest, stamp))
+        if not digest and entry.how != DECLARED and self._scope.is_temporary(node, entry.name):
+            return entry  # the system clears that folder
         return entry if (digest, stamp) == entry[2:4] else entry._replace(digest=digest, stamp=stamp)
 
     def file(self, address: str, recorded: Probe = (None, "")) -> Probe:
@@ -107,16 +115,16 @@ class Present:
     def names(self, paths: Iterable[str]) -> list[str]:
         return sorted(name for name in map(self._scope.address, paths) if not self._scope.is_noise(name))
 
-    @staticmethod
-    def digest_of_names(entry: Entry, names: list[str], outputs: Places) -> str:
+    def digest_of_names(self, entry: Entry, names: list[str], outputs: Places) -> str:
         """A hash for each ending, so that `untracked` can later leave out those of one kind."""
         from tidewheel.engine.graph.reads.picking import passes
 
-        start, by_ending = len(folder_of(entry.name)), defaultdict(list)
+        start, by_ending = len(folder_of(self._scope.whole(entry.name))), defaultdict(list)
+        movable = start if entry.name.startswith("../") else 0
         for name in names:
             if passes(name[start:], entry.stamp) and name not in outputs:
                 ending = re.search(r"(?:\.[A-Za-z]\w{0,9})?$", name)
-                by_ending[ending[0] if ending else ""].append(name)
+                by_ending[ending[0] if ending else ""].append(name[movable:])
         hashes = {ending: xxh3_64_hexdigest("\0".join(group).encode()) for ending, group in by_ending.items()}
         return " ".join(f"{ending}={digest}" for ending, digest in sorted(hashes.items()))
 

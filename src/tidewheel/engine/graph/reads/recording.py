@@ -1,7 +1,6 @@
 """Turns what an attempt was seen to read into what its record keeps."""
 
 import os
-import re
 from collections.abc import Collection, Sequence
 from itertools import islice
 
@@ -9,24 +8,25 @@ from tidewheel._io import databases
 from tidewheel._witness.reads import content
 from tidewheel._witness.reads.files import pattern_in
 from tidewheel._witness.reads.notes import (
-    A_PROCESS,
-    AN_EFFECT,
     EVERY_VARIABLE,
     FILE,
     FOLDER,
+    MEASURE,
     VARIABLE,
     Sighting,
 )
 from tidewheel.engine.code import CodePrint
 from tidewheel.engine.graph.addresses import folders_above
 from tidewheel.engine.graph.node import Node
+from tidewheel.engine.graph.reads.authorship import Author, Authorship, Precedent
 from tidewheel.engine.graph.reads.declared import Declared, folder_of
 from tidewheel.engine.graph.reads.picking import of_its_period, rule_for, up_to_its_period
-from tidewheel.engine.graph.reads.present import CHANGED, FILLED, WRITTEN, Entry, Present
+from tidewheel.engine.graph.reads.present import CHANGED, DOUBTED, FILLED, SEEN, WRITTEN, Entry, Present
 from tidewheel.engine.graph.reads.scope import Scope
 from tidewheel.engine.ledger.rows import ReadKind
 
 _MOST_IN_A_FOLDER = 1000
+_SETTINGS = (".yaml", ".yml", ".toml")
 
 
 class Recording:
@@ -34,7 +34,7 @@ class Recording:
 
     def __init__(
         self, scope: Scope, present: Present, node: Node, batch: Sequence[Node], declared: Declared,
-        wrote: Collection[str], began_ns: int, code: CodePrint | None,
+        wrote: Collection[str], began_ns: int, code: CodePrint | None, precedent: Precedent,
     ) -> None:  # fmt: skip
         self._scope = scope
         self._present = present
@@ -42,8 +42,8 @@ class Recording:
         self._declared = declared
         self._began_ns = began_ns
         self._code = code
-        self.wrote = {scope.address(path) for path in wrote if path not in (A_PROCESS, AN_EFFECT)}
-        self._ran_a_program, self._had_effect = A_PROCESS in wrote, AN_EFFECT in wrote
+        self.wrote = {scope.address(path) for path in wrote if path[:1] != "\0"}
+        self._authorship = Authorship(node, wrote, precedent)
         self._outputs, self._inputs = scope.outputs(batch), scope.inputs(batch)
         self._opened: set[str] = set()
         self.entries: dict[str, Entry] = {}
@@ -62,6 +62,12 @@ class Recording:
                 self._add(self._of_listing(sighting))
             elif sighting.kind == VARIABLE and sighting.name != EVERY_VARIABLE:
                 self._add(self._of_variable(f"${sighting.name}"))
+        measured = (sighting for sighting, _ in sightings if sighting.kind == MEASURE)
+        for sighting in sorted(
+            measured, key=lambda one: one.value != content.TIME
+        ):  # which covers the size too
+            if entry := self._of_measure(sighting):
+                self.entries.setdefault(entry.name, entry)
 
     def _add(self, entry: Entry | None) -> None:
         """Of two versions that were read, the outdated one counts."""
@@ -76,7 +82,8 @@ class Recording:
         paths = (os.path.join(inner, name) for inner, _, names in os.walk(sighting.name) for name in names)
         states = {path: content.state_of(path) for path in islice(paths, _MOST_IN_A_FOLDER + 1)}
         if not 0 < len(states) <= _MOST_IN_A_FOLDER or any(
-            self.is_recent(state) or scope.is_an_output(scope.address(path)) for path, state in states.items()
+            self.is_recent(state) or self._was_put_there(path) or scope.is_an_output(scope.address(path))
+            for path, state in states.items()
         ):
             return
         for path in of_its_period(self._node.task, list(states)) or states:
@@ -86,6 +93,10 @@ class Recording:
         pattern = pattern_in(sighting.name, "**/*")
         self._add(self._of_listing(Sighting(FOLDER, pattern, may_be_written=True)))
 
+    def _was_put_there(self, path: str) -> bool:
+        """A copy may keep the time of its original."""
+        return os.path.exists(path) and os.stat(path).st_ctime_ns > self._began_ns
+
     def _counts(self, name: str, sighting: Sighting) -> bool:
         scope, is_listing = self._scope, sighting.kind == FOLDER
         if name in self._outputs or name in self._inputs or name in self.wrote:
@@ -93,12 +104,31 @@ class Recording:
         is_declared = self._declared.declares(name, is_listing)
         if not is_declared and (self._is_a_targets_store(sighting) or scope.is_noise(name)):
             return False
-        if not is_declared and not scope.holds(self._node, name):
+        if self._is_outside(name, is_listing) and not scope.counts_outside(name, sighting):
             self.saw_data |= sighting.is_direct or not scope.is_of_the_system(name)
             return False
         is_ignored = self._declared.ignores(name)
         self.saw_data |= is_ignored and not sighting.is_logic
         return not is_ignored
+
+    def _is_outside(self, address: str, is_listing: bool = False) -> bool:
+        return not (self._scope.holds(self._node, address) or self._declared.declares(address, is_listing))
+
+    def _name_of(self, address: str, is_listing: bool = False) -> str:
+        return self._scope.name_outside(address) if self._is_outside(address, is_listing) else address
+
+    def _of_measure(self, sighting: Sighting) -> Entry | None:
+        """Where the task reads the file as well, its content says more."""
+        address = self._scope.address(sighting.name)
+        if address in self._opened or self._declared.declares(address) or not self._counts(address, sighting):
+            return None
+        self.saw_data = True
+        name, then, now = self._name_of(address), sighting.state, content.state_of(sighting.name)
+        if then and not now:  # it took the file away
+            return None
+        if self.is_recent(now) and self._authorship.of(name, sighting, self.is_recent(then)) is Author.ITSELF:
+            return None
+        return Entry(ReadKind.FILE, name, content.measure_of(then, sighting.value), "", sighting.value)
 
     def _is_a_targets_store(self, sighting: Sighting) -> bool:
         """A target of the user's opened it, and the task has such a target as an input or an output."""
@@ -119,48 +149,42 @@ class Recording:
         if sighting.is_guess and self._scope.is_an_output(address):
             return None
         self._opened.add(address)
-        if sighting.is_logic and os.path.isabs(address) and self._is_shared_logic(address, sighting):
-            address = self._scope.from_root(address)
         if not self._counts(address, sighting):
             return None
         path, then = self._scope.path(address), sighting.state
         now = content.state_of(path)
-        is_output = self._scope.is_an_output(address)
-        kind = ReadKind.LOGIC if sighting.is_logic and not is_output else ReadKind.FILE
-        if kind is ReadKind.FILE:
+        is_output, is_outside = self._scope.is_an_output(address), self._is_outside(address)
+        if is_outside and then and not now:  # it was scratch, or is on a worker's machine
+            return None
+        # Outside the project, YAML and TOML are mostly settings, which must not restate history unasked.
+        is_logic = sighting.is_logic and not is_output and not (is_outside and address.endswith(_SETTINGS))
+        kind = ReadKind.LOGIC if is_logic else ReadKind.FILE
+        name, how = (
+            self._scope.from_root(address) if is_outside and is_logic else self._name_of(address),
+            SEEN,
+        )
+        if not is_logic:
             self.saw_data = True
             is_database = sighting.may_be_written and databases.kind_of(path)
             is_new = is_own and not is_output and self.is_recent(then)
             is_changed = sighting.may_be_written and now != then and (is_own or self.is_recent(now))
-            if (is_new or is_changed) and (not is_own or self._may_have_written(address, sighting)):
+            author = self._authorship.of(name, sighting, is_new) if is_new or is_changed else None
+            if author is Author.ITSELF:
                 self.wrote.add(address)
-                return Entry(kind, address, None, "", WRITTEN) if is_database else None
+                return Entry(kind, name, None, "", WRITTEN) if is_database else None
             if is_own and then and not now:  # it took the file away
                 self.wrote.add(address)
                 return None
+            how = DOUBTED if author is Author.UNKNOWN else SEEN
             if is_database:
-                if fillers := self._present.fillers(self._node, address):
-                    return Entry(kind, address, fillers, "", FILLED)
+                if fillers := self._present.fillers(self._node, name):
+                    return Entry(kind, name, fillers, "", FILLED)
                 if is_changed:
-                    return Entry(kind, address, CHANGED, "")
-                return Entry(kind, address, *self._present.file(address))  # a connection sees it as it is
-        digest, stamp = self._present.file(address)
+                    return Entry(kind, name, CHANGED, "", how)
+                return Entry(kind, name, *self._present.file(name), how)  # a connection sees it as it is
+        digest, stamp = self._present.file(name)
         read = sighting.value or (digest if now == then else CHANGED if then else None)
-        return Entry(kind, address, read, stamp if read == digest else "")
-
-    def _is_shared_logic(self, address: str, sighting: Sighting) -> bool:
-        """A query or template from outside the project. YAML and TOML there are mostly a tool's settings."""
-        scope, declared = self._scope, self._declared
-        if not sighting.is_direct or address.endswith((".yaml", ".yml", ".toml")) or address in self.wrote:
-            return False
-        is_known = declared.declares(address) or scope.holds(self._node, address) or address in self._inputs
-        return not (is_known or scope.is_of_the_system(address) or scope.is_noise(address))
-
-    def _may_have_written(self, address: str, sighting: Sighting) -> bool:
-        """In a way that was not seen. If not, someone else edited the file while the task ran."""
-        if self._ran_a_program or not sighting.state or re.search(r"(?:^|/)te?mp/", address):
-            return True
-        return self._had_effect and sighting.may_be_written
+        return Entry(kind, name, read, stamp if read == digest else "", how)
 
     def is_recent(self, state: content.State) -> bool:
         """Whether a file was written after the attempt began."""
@@ -178,7 +202,7 @@ class Recording:
         rule = "" if self._declared.declares(pattern, True) else self._names_that_count(folder, names)
         if rule is None:
             return None
-        entry = Entry(ReadKind.FOLDER, pattern, None, rule)
+        entry = Entry(ReadKind.FOLDER, self._name_of(pattern, True), None, rule)
         self.saw_data |= not entry.is_logic
         outputs = self._scope.outputs([self._node])
         return entry._replace(digest=self._present.digest_of_names(entry, names, outputs))

@@ -9,11 +9,13 @@ from tidewheel._core.imported_source import is_installed, is_never_counted, name
 from tidewheel._core.redaction import redact_data
 from tidewheel._core.settings import Settings
 from tidewheel._io.fingerprint import companions_in
+from tidewheel._witness.frames import is_library, own_packages
 from tidewheel._witness.reads.files import escaped
-from tidewheel._witness.reads.notes import FILE, Sighting
+from tidewheel._witness.reads.notes import FILE, FOLDER, Sighting
 from tidewheel.engine.graph.addresses import Addresses, folders_above, is_local
 from tidewheel.engine.graph.node import Node, reads_of, sources_of
 from tidewheel.engine.graph.ownership import Ownership
+from tidewheel.engine.graph.reads.declared import folder_of, whole
 from tidewheel.running import TEMPORARY_PREFIX, TRASH_FOLDER
 
 _NOISE = (
@@ -25,6 +27,18 @@ _NOISE = (
     r"|(?:[^/]*[._-])?(?:secrets?|credentials?|token|password)(?:\.(?:json|txt|ya?ml|toml|ini|env))?)$)"
 )
 _OF_THE_SYSTEM = ("/usr/", "/etc/", "/proc/", "/sys/", "/dev/", "/lib/", "/var/db/", "/System/")
+_NO_DATA_OUTSIDE = (
+    r"^/(?:proc|sys|dev(?!/shm)|(?:var/)?run(?!/media))/|^/etc/(?:host|resolv|machine-id|passwd|group|ssl/|pki/)"
+    r"|/(?:\.cache|Caches|\.ssh|\.aws|\.kube|\.gnupg|\.?secrets?)/|/s?bin/[^/.]*$|\.crt$|service.account[^/]*$"
+)
+"""What tells of the machine, a cache, a credential or a program."""
+_INSTALLED = "installed:"
+"""Begins the address of a file in the project's own package, wherever that is installed."""
+
+
+def _temporary_folders() -> tuple[str, ...]:
+    chosen = filter(None, map(os.environ.get, ("TMPDIR", "TEMP")))
+    return "/tmp/", "/var/tmp/", *(os.path.join(folder, "").replace(os.sep, "/") for folder in chosen)
 
 
 class Places:
@@ -59,6 +73,8 @@ class Scope:
         self._noise: dict[str, bool] = {}
 
     def address(self, path: str) -> str:
+        if own_packages and is_installed(path) and not is_library(path):
+            return _INSTALLED + path.rpartition(f"-packages{os.sep}")[2].replace(os.sep, "/")
         address = self._addresses.local(path)
         if os.path.isabs(address) and not os.path.isabs(
             real := self._addresses.local(os.path.realpath(path))
@@ -67,7 +83,30 @@ class Scope:
         return address.encode(errors="backslashreplace").decode()
 
     def path(self, address: str) -> str:
-        return self._addresses.path(address)
+        if address.startswith(_INSTALLED):
+            inner = address.removeprefix(_INSTALLED)
+            return os.path.join(own_packages.get(inner.partition("/")[0], ""), inner)
+        return self._addresses.path(self.whole(address))
+
+    def whole(self, name: str) -> str:
+        return whole(name, self._settings.root)
+
+    def name_outside(self, address: str) -> str:
+        """A neighbour of the project moves with it, unless all that they share is a folder such as /srv or home."""
+        name = self.from_root(address)
+        steps = name.split("/").count("..")
+        shared = os.path.normpath(os.path.join(self._settings.root, *[".."] * steps))
+        is_near = 0 < steps <= 2 and shared.count(os.sep) > 1 and shared != os.path.expanduser("~")
+        return name if is_near else address
+
+    @staticmethod
+    def counts_outside(address: str, sighting: Sighting) -> bool:
+        if sighting.is_incidental or re.search(_NO_DATA_OUTSIDE, address):
+            return False
+        return sighting.kind != FOLDER or folder_of(address) not in ("/", *_temporary_folders())
+
+    def is_temporary(self, node: Node, name: str) -> bool:
+        return not self.holds(node, name) and name.startswith(_temporary_folders())
 
     def from_root(self, address: str) -> str:
         """As "../sql/a.sql", which holds in the next checkout too."""
@@ -80,7 +119,7 @@ class Scope:
         return self.address(absolute.replace(escaped(self.path(".")[:-1]), self.path(".")[:-1], 1))
 
     def absolute_pattern(self, pattern: str) -> str:
-        return os.path.join(escaped(self.path(".")[:-1]), pattern)
+        return os.path.join(escaped(self.path(".")[:-1]), self.whole(pattern))
 
     def is_noise(self, address: str) -> bool:
         """It is tidewheel's, a tool's or a credential, and no data."""
