@@ -5,6 +5,8 @@ import pytest
 CHANGES = {
     "Append": 'open("kept/audit.csv", "a").write("x")',
     "AppendToNew": 'open("new.csv", "a").write("x")',
+    "AppendInCache": 'open("cache/sent.csv", "a").write("x")',
+    "AppendToNewInCache": 'open("cache/new.csv", "a").write("x")',
     "Overwrite": 'Path("kept/latest.txt").write_text("x")',
     "Drop": 'Path("kept/mail.eml").write_text("x")',
     "LeaveBehind": 'Path("data/copy.txt").write_text("x")',
@@ -38,6 +40,7 @@ def project(project):
     project = type(project)(project / "home")
     for name in KEPT.split():
         project.write(f"kept/{name}", "kept")
+    project.write("cache/sent.csv", "kept")
     return project
 
 
@@ -52,6 +55,7 @@ def test_a_rebuild_is_stopped_before_it_changes_another_file(lab, project, worke
     assert files_in(project / "kept") == dict.fromkeys(KEPT.split(), "kept")
     for name in ("new.csv", "data/copy.txt", "exports/today/a", "../outside.csv"):
         assert not (project / name).exists()
+    assert files_in(project / "cache") == {"sent.csv": "kept"}
     assert "appending to kept/audit.csv" in lab.told["Append"]
 
 
@@ -113,6 +117,9 @@ HARMLESS = {
     """,
     "Logs": 'open("kept/job.log", "a").write("x"); LOG.warning("x"); print("x", file=open(os.devnull, "w"))',
     "Cache": 'os.makedirs(".cache", exist_ok=True); Path(".cache/rates").write_text("x")',
+    "ChunksInCache": 'open("cache/sent.csv", "w").close(); open("cache/sent.csv", "a").write("x")',
+    "AfreshInCache": 'Path("cache/rows.csv").unlink(missing_ok=True); open("cache/rows.csv", "a").write("x")',
+    "Shelf": 'import dbm.dumb; db = dbm.dumb.open("cache/shelf"); db[str(VERSION)] = "x"; db.close()',
     "Reads": 'Path("kept/audit.csv").read_text(); Path("kept/absent").unlink(missing_ok=True)',
     "AsksTheMachine": 'import ctypes.util, platform, uuid; platform.processor(); ctypes.util.find_library("c")',
 }

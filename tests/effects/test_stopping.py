@@ -48,6 +48,8 @@ WAYS = {
     "ThreadLeftToIt": "threading.Timer(0.05, mail).start()",
     "WaitsForThread": "wait_for_a_thread()",
     "KeptPool": "KEPT.submit(mail).exception()",
+    "KeptPoolLeftToIt": "KEPT.map(lambda _: time.sleep(0.05) or mail(), [1])",
+    "Callback": "KEPT.submit(time.sleep, 0.05).add_done_callback(mail)",
     "ThreadPool": "multiprocessing.pool.ThreadPool(2).map(mail, [1])",
     "Async": """
         async def run(self):
@@ -89,10 +91,19 @@ def test_it_is_stopped_whatever_it_does(lab, project, workers):
 
 
 def test_it_is_seen_wherever_it_is_done(lab, project):
-    cases = {name: body for name, body in WAYS.items() if name != "ThreadLeftToIt"} | CHILDREN
+    cases = {
+        name: body for name, body in WAYS.items() if not name.endswith(("LeftToIt", "Callback"))
+    } | CHILDREN
     lab.write(cases, TOP)
     lab.check_seen()
     assert project.read("outbox").count("sent") == len(cases)
+
+
+def test_work_that_outlasts_the_guard_s_patience_is_stopped(lab, project):
+    top = TOP + "    import tidewheel._witness.effects.ending as ending; ending._LONGEST_WAIT_SECONDS = 0"
+    lab.write({"Late": "KEPT.submit(lambda: time.sleep(0.3) or mail())"}, top, acts=False)
+    lab.check_stopped()
+    assert not (project / "outbox").exists()
 
 
 def test_pools_that_only_compute_are_no_side_effect(lab):
@@ -151,19 +162,35 @@ def test_a_task_in_the_next_thread_is_neither_stopped_nor_blamed(lab, project):
     assert project.read("outbox") == "sent\n"
 
 
-def test_a_worker_thread_from_before_is_not_stopped_but_its_effect_is_seen(lab, project):
-    top = """
-        import queue
-        JOBS = queue.Queue()
-        def serve():
-            while JOBS.get():
-                os.system("echo sent >> outbox")
-                JOBS.task_done()
-        threading.Thread(target=serve, daemon=True).start()
-    """
-    lab.write({"Queued": "JOBS.put(1); JOBS.join()"}, top)
+WORKER = """
+    import queue
+    JOBS = queue.Queue()
+    def serve():
+        while name := JOBS.get():
+            os.system(f"echo {name} >> outbox")
+            JOBS.task_done()
+    threading.Thread(target=serve, daemon=True).start()
+"""
+
+
+def test_the_effect_of_a_worker_thread_from_before_is_seen(lab, project):
+    lab.write({"Queued": "JOBS.put('sent'); JOBS.join()"}, WORKER)
     lab.check_seen()
     assert project.read("outbox") == "sent\n"
+
+
+def test_a_worker_thread_from_before_is_stopped_and_goes_on_serving_other_tasks(lab, project):
+    cases = {
+        "Waits": "JOBS.put('a'); JOBS.join()",
+        "Leaves": "JOBS.put('b')",
+        "Asked": "JOBS.put('c'); JOBS.join()",
+    }
+    lab.write(cases, WORKER, acts=False, settings='[Asked]\nrebuild_policy = "auto"')
+    lab.expect("ran")
+    project.edit("pipeline.py", "ACTS = False", "ACTS = True")
+    assert lab.run() == {"Waits": "held", "Leaves": "held", "Asked": "ran"}
+    assert project.read("outbox") == "c\n"
+    assert "Traceback" not in lab.ended.text
 
 
 def test_handlers_that_report_on_every_task_hold_none(lab, project):

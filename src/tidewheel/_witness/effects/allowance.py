@@ -71,6 +71,18 @@ class Allowance:
     def permits(self, path: str) -> bool:
         return self._is_output(path) or (not is_url(path) and self._is_disposable(path))
 
+    def is_lasting(self, path: str) -> bool:
+        """It is permitted only for lying in a folder of the project such as `cache`, which nothing clears."""
+        home = next((home for home in self._homes if is_within(path, home)), None)
+        if not home or self._is_output(path) or _DISPOSABLE_NAME.search(os.path.basename(path)):
+            return False
+        if TEMPORARY_PREFIX in path or TRASH_FOLDER in path or is_within(path, self._state_dir):
+            return False
+        is_a_tools = any(
+            is_within(path, folder) and not is_within(home, folder) for folder in cache_folders()
+        )
+        return not is_a_tools and self._looks_disposable(path)
+
     def is_input(self, path: str) -> bool:
         return any(is_within(path, place) for place in self._inputs)
 

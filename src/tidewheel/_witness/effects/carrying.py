@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from importlib import import_module
 from types import MethodType, ModuleType
 from typing import Any
 
@@ -25,6 +26,8 @@ _POOLS = {
     "joblib.externals.loky.process_executor": ("ProcessPoolExecutor", "submit"),
 }
 """A pool may be kept for later tasks, so each piece of work says whose it is."""
+_SUBMITTING = frozenset({"map", "<listcomp>"})
+"""Between the project and `submit`, in an executor's `map`."""
 
 prepare_child: list[Function] = []
 """Holds what puts the watches in place. It goes by name to a child that was not forked."""
@@ -36,6 +39,10 @@ def watch() -> None:
         "multiprocessing.process", lambda module: replace(module.BaseProcess, "start", _starting_process)
     )
     when_imported("asyncio", lambda module: replace(module, "run_coroutine_threadsafe", _passing_on_trust))
+    when_imported("queue", lambda module: import_module(f"{__package__}.queues").watch(module))
+    when_imported(
+        "concurrent.futures", lambda module: replace(module.Future, "add_done_callback", _calling_back)
+    )
     for module, (cls, names) in _POOLS.items():
         when_imported(module, partial(_watch_pool, cls, names))
 
@@ -44,18 +51,21 @@ def _is_for_others() -> bool:
     return is_trusted.get() or blame.is_for_others()
 
 
-def _expect(attempt: AttemptContext, is_at_work: Callable[[], bool]) -> None:
+def _expect(attempt: AttemptContext, is_at_work: Callable[[], bool], will_finish: bool) -> None:
     """Call it from the function that the project called."""
     if attempt.is_guarded and not attempt.is_over:
         stopping.expect_helpers(attempt)
-        if blame.role_of(sys._getframe(2)) == PROJECT:
-            conduct_of(attempt).helpers.append(is_at_work)
+        caller = sys._getframe(2)
+        while caller.f_back and caller.f_code.co_name in _SUBMITTING and blame.role_of(caller) != PROJECT:
+            caller = caller.f_back
+        if blame.role_of(caller) == PROJECT:
+            conduct_of(attempt).helpers.append((is_at_work, will_finish and not _is_for_others()))
 
 
 def _starting_thread(start: Function) -> Function:
     def traced(thread: Any) -> None:
         if attempt := attempt_in_context.get() or started_by.get():
-            _expect(attempt, thread.is_alive)
+            _expect(attempt, thread.is_alive, not thread.daemon)
             run, is_excused = thread.run, _is_for_others()
             # A method, since other libraries that wrap it take it apart as one.
             thread.run = MethodType(lambda own: _run_thread(own, run, attempt, is_excused), thread)
@@ -68,7 +78,11 @@ def _run_thread(thread: threading.Thread, run: Function, attempt: AttemptContext
     vars(thread).pop("run", None)
     started_by.set(attempt)
     is_trusted.set(is_excused)
-    _run_quietly(run)
+    try:
+        run()
+    except (stopping.Stopped, stopping.StoppedError):
+        if "outlives_stops" in vars(thread):  # it serves a queue, and `queues` starts it again
+            raise
 
 
 def _run_quietly(run: Function) -> None:
@@ -88,12 +102,35 @@ def _passing_on_trust(submit: Function) -> Function:
     return submitted
 
 
+def _calling_back(add: Function) -> Function:
+    """The callback runs in the pool's thread, once the work that said whose it is has ended."""
+
+    def added(future: Any, fn: Function) -> None:
+        if (attempt := traced_attempt()) and blame.role_of(sys._getframe(1)) == PROJECT:
+            work, has_run = _Work(fn, attempt, _is_for_others()), []
+
+            def fn(done: Any) -> None:
+                try:
+                    _run_quietly(partial(work, done))
+                finally:
+                    has_run.append(True)
+
+            _expect(attempt, lambda: not has_run, True)
+        add(future, fn)
+
+    return added
+
+
 def _starting_process(start: Function) -> Function:
     def traced(process: Any) -> None:
         if (attempt := traced_attempt()) and not _is_for_others():
             process.run = partial(_run_quietly, _Work(process.run, attempt, is_excused=False))
             Pass.prepare(attempt)
-            _expect(attempt, lambda: process in sys.modules["multiprocessing"].active_children())
+            _expect(
+                attempt,
+                lambda: process in sys.modules["multiprocessing"].active_children(),
+                not process.daemon,
+            )
         try:
             start(process)
         finally:
@@ -116,7 +153,7 @@ def _watch_pool(cls: str, names: str, module: ModuleType) -> None:
                 options["func"] = carry(options["func"])
             result = submit(pool, *arguments, **options)
             if is_done := getattr(result, "done", None) or getattr(result, "ready", None):
-                _expect(attempt, lambda: not is_done())
+                _expect(attempt, lambda: not is_done(), True)
             return result
 
         return submitted

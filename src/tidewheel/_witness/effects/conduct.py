@@ -28,8 +28,9 @@ class Conduct:
         self.channel: str | None = None
         """A file in which the attempt's child processes say what they do."""
         self.is_channel_near = False
-        self.helpers: list[Callable[[], bool]] = []
-        """For each thread or process that a guarded attempt set to work, whether it is still at it."""
+        self.helpers: list[tuple[Callable[[], bool], bool]] = []
+        """For each thread or process that a guarded attempt set to work: whether it is still at it, and whether
+        that work has an end, unlike a daemon's."""
         self._attempt = attempt
         self._heard = 0
 

@@ -16,10 +16,14 @@ def review(attempt: AttemptContext) -> None:
     conduct = conduct_of(attempt)
     deadline = time.monotonic() + _LONGEST_WAIT_SECONDS
     while conduct.helpers and not attempt.is_stopped:  # one that is not waited for may yet send the mail
-        if conduct.helpers[-1]() and time.monotonic() < deadline:
-            time.sleep(_POLL_SECONDS)
+        is_at_work, will_finish = conduct.helpers[n := len(conduct.helpers) - 1]
+        is_late = time.monotonic() > deadline
+        if not is_at_work() or (is_late and not will_finish):
+            del conduct.helpers[n]
+        elif is_late:
+            attempt.stop("leaving work running after its end")
         else:
-            conduct.helpers.pop()
+            time.sleep(_POLL_SECONDS)
     if left := conduct.left_behind():
         phrase = tidied(f"writing {shown(left[0])}")
         attempt.side_effect = attempt.side_effect or phrase

@@ -11,6 +11,7 @@ from tidewheel._witness.effects.allowance import entry_at, is_url
 from tidewheel._witness.effects.conduct import FILE, FOLDER, TEMPORARY, Conduct, conduct_of
 from tidewheel._witness.effects.noting import happens, shown, suspects, traced_attempt
 from tidewheel._witness.frames import LIBRARY, PROJECT
+from tidewheel._witness.reads.notes import note_may_write
 from tidewheel.running import TEMPORARY_PREFIX
 
 WRITING, APPENDING, CHANGING = "writing", "appending to", "changing"
@@ -58,7 +59,7 @@ def _is_its_own(conduct: Conduct, path: str) -> bool:
 def changes(verb: str, path: str) -> None:
     """What is at this real path or URL is about to be changed, or made."""
     if is_permitted(path):
-        return
+        return _in_lasting_folder(verb, path)
     is_new = not is_url(path) and not os.path.lexists(path)
     if is_new and verb not in (WRITING, APPENDING):
         return  # it is going to fail
@@ -72,9 +73,27 @@ def changes(verb: str, path: str) -> None:
     happens(f"{verb} {shown(path)}", path=path)
 
 
+def _in_lasting_folder(verb: str, path: str) -> None:
+    """To write a cache anew does no harm, but what is appended there twice is there twice."""
+    conducts = [conduct_of(attempt) for attempt in suspects()]
+    if not conducts or any(c.has_made(path) or not c.allowance.is_lasting(path) for c in conducts):
+        return
+    conduct = conducts[0] if traced_attempt() else None
+    if verb != APPENDING:
+        if conduct and verb != CHANGING and not os.path.isdir(path):
+            conduct.add(TEMPORARY, path)  # it starts afresh, and may then be added to
+    elif conduct and conduct.allowance.tolerates_scratch and not os.path.lexists(path):
+        conduct.add(TEMPORARY if blame.is_for_others(path) else FILE, path)
+    else:
+        happens(f"{verb} {shown(path)}", path=path)
+
+
 def writes(destination: object, verb: str = WRITING) -> None:
     """For what a library was given to write to. A file object was judged when it was opened."""
-    if suspects() and (path := text_of(destination)):
+    if not (path := text_of(destination)):
+        return
+    note_may_write(path)
+    if suspects():
         path = path.removeprefix("file://")
         changes(verb, path if is_url(path) else os.path.realpath(os.path.expanduser(path)))
 
@@ -90,8 +109,11 @@ def _on_open(event: str, arguments: tuple[Any, ...]) -> None:
             may_be_held_open[:] = [True]
         return
     path = os.path.realpath(name)
-    if name.startswith("/dev/") or os.path.isdir(path) or is_permitted(path):
+    if name.startswith("/dev/") or os.path.isdir(path):
         return
+    if is_permitted(path):
+        is_a_store = sys._getframe(2).f_globals.get("__name__") == "dbm.dumb"  # which `shelve` may be
+        return _in_lasting_folder(APPENDING if flags & os.O_APPEND and not is_a_store else WRITING, path)
     if not (flags & os.O_EXCL and os.path.lexists(path)):
         may_be_held_open[:] = [True]
         changes(APPENDING if flags & os.O_APPEND else WRITING if flags & os.O_CREAT else CHANGING, path)

@@ -67,5 +67,8 @@ class _SideAllowance(Allowance):
         path = _as_path(path)
         return not is_url(path) and self.enclosure.side.is_open(path) and not self.is_input(path)
 
+    def is_lasting(self, path: str) -> bool:
+        return False
+
     def may_be_scratch(self, path: str) -> bool:
         return False
