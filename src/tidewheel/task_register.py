@@ -101,10 +101,7 @@ class Register(ABCMeta):
             values = dict(cls.get_param_values(cls.get_params(), args, kwargs))
         else:
             values = signature.bind(args, kwargs)
-        if signature.has_own_keys:
-            key = tuple([signature.parameters[name].cache_key(value) for name, value in values.items()])
-        else:
-            key = tuple(values.values())
+        key = signature.own_key(values) if signature.has_own_keys else tuple(values.values())
         try:
             task = signature.instances.get(key)
         except TypeError:  # an unhashable value

@@ -1,6 +1,5 @@
 """A task class's parameters, laid out once so that binding values and making ids is quick."""
 
-import re
 from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from functools import cached_property, lru_cache
@@ -27,9 +26,10 @@ try:  # hashlib would load all of OpenSSL, which is a twentieth of a short run
 except ImportError:
     from hashlib import md5
 
-_NOT_IN_ID = re.compile(r"[^A-Za-z0-9_]")
+_IN_ID = bytes(byte if bytes([byte]).isalnum() else ord("_") for byte in range(256))
 _SHOWN_VALUES, _SHOWN_LENGTH = 3, 16
 _SHORTEST_ENCODED = 12  # no secret that counts in an id is shorter in base64
+_IN_DATES = "0123456789-T:+"
 _SECRETS = known_secrets()
 _credential_names: dict[Parameter[Any], str] = {}
 """The parameters that have a name such as `password`."""
@@ -49,7 +49,7 @@ def _id_ending(params: tuple[tuple[str, str], ...]) -> str:
         starts.append(text[:_SHOWN_LENGTH])
     summary = "_".join(starts[:_SHOWN_VALUES])
     if not (summary.isalnum() and summary.isascii()):
-        summary = _NOT_IN_ID.sub("_", summary)
+        summary = summary.encode("ascii", "replace").translate(_IN_ID).decode()
     digest = md5(f"{{{','.join(pairs)}}}".encode(), usedforsecurity=False).hexdigest()
     return f"_{summary}_{digest[:10]}"
 
@@ -70,7 +70,9 @@ def public_text(parameter: Parameter[Any], value: Any) -> str:
 
 def _is_harmless(text: str) -> bool:
     """Too plain to be or to hold a credential."""
-    return not _credential_names and len(text) < _SHORTEST_ENCODED and text.isalnum()
+    if len(text) < _SHORTEST_ENCODED and text.isalnum():
+        return not _credential_names
+    return not (_credential_names or _SECRETS or text.strip(_IN_DATES))
 
 
 def _public(parameter: Parameter[Any], text: str) -> str:
@@ -194,6 +196,10 @@ class Signature:
                 raise UnknownParameterException(
                     f"{self.family} has no parameter '{name}'.{suggest(name, self.parameters)}"
                 )
+
+    def own_key(self, values: Mapping[str, Any]) -> Hashable:
+        """With `has_own_keys`: equal for the values of one instance."""
+        return tuple([parameter.cache_key(values[name]) for name, parameter in self.parameters.items()])
 
     def task_id(self, values: Mapping[str, Any]) -> str:
         ending = _id_ending(tuple(self.naming_texts(values).items()))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from tidewheel.parameter.base import Parameter
 from tidewheel.periods.period import DateError, Grain, Period
 from tidewheel.periods.reading import read_date
-from tidewheel.periods.zones import project_zone
+from tidewheel.periods.zones import project_zone, zone_key
 
 if TYPE_CHECKING:
     from arrow import Arrow
@@ -54,7 +54,7 @@ class ArrowParameter(Parameter["Arrow"]):
 
     def cache_key(self, value: Any) -> Hashable:
         # Arrows compare equal across zones, and across the two readings of a repeated hour.
-        return value and (value.timestamp(), id(value.tzinfo))
+        return value and (value.timestamp(), zone_key(value.tzinfo))
 
 
 class DateValueParameter(ArrowParameter):
@@ -93,7 +93,7 @@ class DateValueParameter(ArrowParameter):
         return "" if value is None else (value if type(value) is Period else self.normalize(value)).text
 
     def cache_key(self, value: Any) -> Hashable:
-        return value and (value.start_time, id(value.zone))
+        return value and (value.start_time, zone_key(value.zone))
 
     if not TYPE_CHECKING:
 

@@ -3,17 +3,19 @@
 from abc import ABC, abstractmethod
 from bisect import bisect_right
 from datetime import datetime, timedelta, tzinfo
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from tidewheel.errors import UsageError
-from tidewheel.periods.zones import EPOCH, instants_at, jump_over, local_time
+from tidewheel.periods.zones import EPOCH, instants_at, jump_over, local_time, zone_key
 
 if TYPE_CHECKING:
     from arrow import Arrow
 
 TICK = 1e-6
 _MOST_CACHED = 200_000
-_periods: dict[tuple["Grain", int, float], "Period"] = {}  # a period keeps its zone, and so the id, alive
+_PAST_ANY_JUMP = timedelta(hours=25)
+_periods: dict[tuple["Grain", int, float], "Period"] = {}  # a period keeps its zone, and so the key, alive
 
 
 class DateError(UsageError, ValueError):
@@ -44,7 +46,7 @@ class Grain(ABC):
 
     def period_at(self, instant: float, zone: tzinfo) -> "Period":
         """The period that holds an instant, given in seconds since the epoch."""
-        period = _periods.get((self, id(zone), instant))
+        period = _periods.get((self, zone_key(zone), instant))
         if period is None:
             try:
                 period = self._find(instant, zone)
@@ -52,7 +54,7 @@ class Grain(ABC):
                 raise DateError(f"That {self.name} is outside the calendar: {error}.") from None
             if len(_periods) > _MOST_CACHED:
                 _periods.clear()
-            period = _periods.setdefault((self, id(zone), period.start_time), period)
+            period = _periods.setdefault((self, zone_key(zone), period.start_time), period)
         return period
 
     def _find(self, instant: float, zone: tzinfo) -> "Period":
@@ -70,8 +72,8 @@ class Grain(ABC):
             offset,
             offset_at(first),
             offset_at(following),
-            offset_at(_second_reading(first)),
-            offset_at(_second_reading(following)),
+            offset_at(first + _PAST_ANY_JUMP),  # a reading that is repeated or skipped has the offset from before
+            offset_at(following + _PAST_ANY_JUMP),
         }
         if len(offsets) == 1:
             origin = EPOCH + offset
@@ -80,6 +82,8 @@ class Grain(ABC):
             period._repeated = False
             if not self.within_day:
                 period._text = first.date().isoformat()
+            elif not (first.second or first.microsecond):
+                period._text = first.isoformat("T", "minutes")
             return period
         shift = max(offsets) - min(offsets)
         bounds = self._boundaries(first - shift, following + shift, zone)
@@ -97,17 +101,13 @@ class Grain(ABC):
         return sorted(bounds)
 
 
-def _second_reading(wall: datetime) -> datetime:
-    return datetime(wall.year, wall.month, wall.day, wall.hour, wall.minute, wall.second, fold=1)
-
-
 class Period:
     """From `start` up to, but not including, `end`. Without a grain it is a mere instant or run of days.
 
     Compare `start_time` and `end_time`: Python calls the two readings of a repeated hour equal.
     """
 
-    __slots__ = ("_arrow", "_repeated", "_text", "end_time", "grain", "start", "start_time", "zone")
+    __slots__ = ("_arrow", "_previous", "_repeated", "_text", "end_time", "grain", "start", "start_time", "zone")
 
     def __init__(self, grain: Grain | None, start: datetime, start_time: float, end_time: float) -> None:
         assert start.tzinfo
@@ -117,6 +117,7 @@ class Period:
         self.start_time = start_time
         self.end_time = end_time
         self._arrow: Arrow | None = None
+        self._previous: Period | None = None
         self._repeated: bool | None = None
         self._text = ""
 
@@ -191,9 +192,10 @@ class Period:
         return self._moved(1)
 
     def previous(self) -> "Period":
-        if self.grain:
-            return self.grain.period_at(self.start_time - 0.5, self.zone)
-        return self._moved(-1)
+        if self._previous is None:
+            grain = self.grain
+            self._previous = grain.period_at(self.start_time - 0.5, self.zone) if grain else self._moved(-1)
+        return self._previous
 
     def _moved(self, steps: int) -> "Period":
         step = (self.last_instant.date() - self.start.date() + timedelta(1)) * steps
@@ -233,6 +235,11 @@ def day_start(day: Any, zone: tzinfo) -> float:
 
 
 def as_arrow(moment: datetime) -> "Arrow":
+    return _arrow_class().fromdatetime(moment)
+
+
+@cache
+def _arrow_class() -> "type[Arrow]":
     from arrow import Arrow
 
-    return Arrow.fromdatetime(moment)
+    return Arrow

@@ -14,6 +14,9 @@ _DATE = r"(\d{4})(?:[-/.](\d\d?)[-/.](\d\d?)|(\d\d)(\d\d))(?:(?:T| +)(\d.*))?"
 _IN_WORDS = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
 _FIRST_YEAR, _LAST_YEAR = 1000, 9998
 _LEAST_TIMESTAMP = 10**8  # smaller whole numbers are dates, such as 20261103
+_MOST_REMEMBERED = 1024
+_fixed: dict[str, Period] = {}
+"""Texts that mean the same tomorrow. Each task of a class reads the same `first_period`."""
 
 
 def read_date(value: object, zone: tzinfo | None = None) -> Period:
@@ -27,7 +30,12 @@ def read_date(value: object, zone: tzinfo | None = None) -> Period:
         return value if value.zone is zone else _in_zone(value, zone)
     try:
         if isinstance(value, str):
-            return _read_text(value.strip().upper(), zone)
+            period = _fixed.get(value)
+            if period is None or period.zone is not zone:
+                period = _read_text(value.strip().upper(), zone)
+                if value[:1].isdigit() and len(_fixed) < _MOST_REMEMBERED:
+                    _fixed[value] = period
+            return period
         moment = getattr(value, "datetime", value)  # an Arrow has one
         if isinstance(moment, datetime):
             return Period.instant(_instant_of(moment, zone), zone)

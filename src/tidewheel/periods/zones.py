@@ -13,6 +13,8 @@ from tidewheel.errors import UsageError, suggest
 EPOCH = datetime(1970, 1, 1)
 _EPOCH_IN_UTC = datetime(1970, 1, 1, tzinfo=UTC)
 _MACHINE_FILE = "/etc/localtime"
+zone_key = object.__hash__
+"""Tells zones apart while they live. Some cannot be hashed, and `id` would raise an audit event."""
 
 
 def project_zone(name: str | None = None) -> tzinfo:

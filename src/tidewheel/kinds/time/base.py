@@ -2,12 +2,13 @@
 
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from datetime import datetime
 from functools import cached_property, lru_cache
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar, overload
 
+from tidewheel._core.renames import renamed
 from tidewheel._core.settings import current_settings
 from tidewheel._core.signature import Signature, task_id_str
 from tidewheel._core.targets import target_for
@@ -80,6 +81,7 @@ class _TimeSignature(Signature):
         self.date = self.parameters["date_value"]
         self.known_by_date = [name for name, _ in self.identifying] == ["date_value"]
         self.only_date = len(self.parameters) == 1
+        self.default_name = paths.snake_case(cls.__name__)
         self.in_name = [name for name, _ in self.identifying if name not in cls._not_in_file_name]
 
     @cached_property
@@ -89,19 +91,33 @@ class _TimeSignature(Signature):
         package = package_of(self.cls)
         return f"{package}." if in_id else "", f".{package}" if in_path else ""
 
+    def variant_of(self, name: str) -> str:
+        """What a file's name says of the class, which has this name in the task's id."""
+        return paths.namespace_in_name(name) + self.package_marks[1]
+
+    @cached_property
+    def usual_variant(self) -> str:
+        return self.variant_of(self.family)
+
     def bind(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> dict[str, Any]:
         if self.only_date and len(args) + len(kwargs) == 1:
             value = args[0] if args else kwargs.get("date_value")
-            if type(value) is Period:
-                return {"date_value": self.date.normalize(value)}
+            if value is not None:
+                try:
+                    return {"date_value": self.date.normalize(value)}
+                except ValueError:  # which is raised again below, with the task's name
+                    pass
         return super().bind(args, kwargs)
+
+    def own_key(self, values: Mapping[str, Any]) -> Hashable:
+        return self.date.cache_key(values["date_value"]) if self.only_date else super().own_key(values)
 
     def task_id(self, values: Mapping[str, Any]) -> str:
         period = values["date_value"]
         if period is None or not self.known_by_date:
             return self.package_marks[0] + super().task_id(values)
         ending = _id_ending(period.text)
-        return f"{self.package_marks[0]}{self.name_in(ending)}{ending}"
+        return f"{self.package_marks[0]}{self.name_in(ending) if renamed else self.family}{ending}"
 
 
 class TaskBase(Task):
@@ -306,9 +322,10 @@ class TaskBase(Task):
 
     @derived
     def data_name(self) -> str:
-        signature = self._signature or self.task_signature()
-        name = signature.name_in(self.task_id)
-        return paths.snake_case(type(self).__name__ if name == signature.family else name.rpartition(".")[2])
+        signature: _TimeSignature = self._signature or self.task_signature()
+        if renamed and (name := signature.name_in(self.task_id)) != signature.family:
+            return paths.snake_case(name.rpartition(".")[2])
+        return signature.default_name
 
     @derived
     def data_dir(self) -> str:
@@ -326,8 +343,8 @@ class TaskBase(Task):
 
     def _variant(self) -> str:
         signature: _TimeSignature = self._signature or self.task_signature()
-        namespace = paths.namespace_in_name(signature.name_in(self.task_id))
-        variant = namespace + signature.package_marks[1] + paths.time_of_day(self._date)
+        variant = signature.variant_of(signature.name_in(self.task_id)) if renamed else signature.usual_variant
+        variant += paths.time_of_day(self._date)
         if signature.in_name:
             texts = signature.naming_texts(self.param_kwargs)
             variant += paths.parameters_in_name(
