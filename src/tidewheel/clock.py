@@ -11,12 +11,13 @@ from tidewheel.errors import UsageError
 
 monotonic = time.monotonic
 sleep = time.sleep
+_NOW = os.environ.encodekey("TIDEWHEEL_NOW")
 
 
 def now() -> float:
     """Seconds since the epoch."""
-    fixed = os.environ.get("TIDEWHEEL_NOW")
-    if not fixed:
+    undecoded = getattr(os.environ, "_data", None)  # os.environ itself is slow to find nothing
+    if (undecoded and _NOW not in undecoded) or not (fixed := os.environ.get("TIDEWHEEL_NOW")):
         return time.time()
     from datetime import datetime
 

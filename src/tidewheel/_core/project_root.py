@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from tidewheel._core.settings import current_settings, is_operating
+from tidewheel.running import attempts_in_process
 
 _ways_back: list[list[str]] = []
-"""For each operation under way, the folder to return to."""
+"""For each operation under way, the folder to return to and the one that it works in."""
 _mutex = threading.Lock()
 
 
@@ -21,6 +22,12 @@ def anchored(path: str) -> str:
     return path if os.getcwd() == root else os.path.join(root, path)
 
 
+def is_working_in(folder: str) -> bool:
+    """Only a task's own code leaves the folder of an operation, so the system need not be asked for each path."""
+    latest = _ways_back[-1:]
+    return (bool(latest) and not attempts_in_process and latest[0][1] == folder) or os.getcwd() == folder
+
+
 def started_in() -> str:
     """The working directory from before the operations that are under way."""
     return _ways_back[0][0] if _ways_back else os.getcwd()
@@ -30,7 +37,7 @@ def started_in() -> str:
 def working_in(root: str) -> Iterator[None]:
     with _mutex:
         here = os.getcwd()
-        way_back = [here]
+        way_back = [here, root]
         if here != root:
             os.chdir(root)
             if "" in sys.path and here not in sys.path:  # a notebook's imports go on meaning its own folder

@@ -35,14 +35,16 @@ def _items(struct: Any, depth: int) -> Any:
 
 def flatten(struct: Any, _depth: int = 0) -> list[Any]:
     """Every item in a nesting, in order. None stands for nothing."""
-    if type(struct) in _leaf_types:
+    kind = type(struct)
+    if kind in _leaf_types:
         return [struct]
     if struct is None:
         return []
-    if type(struct) is not list and _is_leaf(struct):
+    is_plain = kind is list or kind is tuple
+    if not is_plain and _is_leaf(struct):
         return [struct]
     flat = []
-    for item in _items(struct, _depth) if struct != [] else ():
+    for item in struct if is_plain and not _depth else _items(struct, _depth):
         if type(item) in _leaf_types:
             flat.append(item)
         else:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from tidewheel._core import renames
 from tidewheel._io.fingerprint import UNREAD
 from tidewheel.engine.graph.node import NO_MARKS, Node
+from tidewheel.engine.graph.read_ahead import ReadAhead
 from tidewheel.engine.ledger import Ledger
 from tidewheel.engine.ledger.rows import Entry, Evidence, Mark, Marked, Note, Noted, Origin, Record, TaskRef
 
@@ -44,8 +45,8 @@ class Records:
 
     # Reading
 
-    def load(self, nodes: Sequence[Node]) -> None:
-        records = self._ledger.records([node.key for node in nodes])
+    def load(self, nodes: Sequence[Node], ahead: ReadAhead | None = None) -> None:
+        records = ahead.records(nodes) if ahead else self._ledger.records([node.key for node in nodes])
         if self._unstored:
             records.update(self._unstored)
         marks, moved = self._marks, {}

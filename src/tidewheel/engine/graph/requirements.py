@@ -5,6 +5,7 @@ from tidewheel._core.structure import flatten
 from tidewheel._core.traits import is_external
 from tidewheel.errors import EndlessGraphError
 from tidewheel.task import Task, as_task
+from tidewheel.task_register import Register
 
 
 def requirements_of(task: Task) -> tuple[list[Task], dict[str, int] | None]:
@@ -15,7 +16,7 @@ def requirements_of(task: Task) -> tuple[list[Task], dict[str, int] | None]:
     tasks = given if type(given) is list else flatten(given)
     found = []
     for other in tasks:
-        if not isinstance(other, Task):
+        if not isinstance(type(other), Register):  # quicker than asking Task, which is abstract
             return [t for t in map(as_task, tasks) if t.is_no_requirement is not True], _links_in(tasks)
         if other.is_no_requirement is not True:
             found.append(other)

@@ -19,6 +19,7 @@ from tidewheel.engine.graph.node import CALLED, DEMANDED, EXAMINED, NOTHING, REA
 from tidewheel.engine.graph.observe import Observer
 from tidewheel.engine.graph.order import put_in_order
 from tidewheel.engine.graph.ownership import Ownership, two_writers
+from tidewheel.engine.graph.read_ahead import ReadAhead
 from tidewheel.engine.graph.reads import Reads
 from tidewheel.engine.graph.records import Records
 from tidewheel.engine.graph.request import Request
@@ -93,7 +94,7 @@ class Graph:
         for task in tasks:
             if not (node := self.node_for(task)).traits.is_no_requirement:
                 nodes.append(node)
-        return nodes if len(nodes) < 2 else list(dict.fromkeys(nodes))
+        return list(dict.fromkeys(nodes)) if len(nodes) > 1 else nodes
 
     def _traits_of(self, task: Task) -> Traits:
         if type(task.complete) is not MethodType:  # replaced on the instance, as tests do
@@ -153,11 +154,11 @@ class Graph:
         """Walk from `roots`. Gives the new members, in order."""
         self.inspect()
         self._unexplored += roots
-        touched = list(roots)
+        touched, ahead = list(roots), ReadAhead(self.ledger)
         while self._unexplored:  # level by level, so that each store is asked about many targets at once
             level, self._unexplored = self._unexplored, []
             opened = [node for node in level if not node.is_expanded and self._open(node)]
-            self.inspect()
+            self.inspect(ahead)
             called: list[Node] = []
             for node in opened:
                 if node.record is None and node.seen.complete and self.lacks_a_requirement(node):
@@ -173,7 +174,8 @@ class Graph:
                     if node.traits.has_listeners:
                         self._announce_requirements(node)
                     called += node.deps
-            self.reach(called[::-1])
+            if called:
+                self.reach(called[::-1])
         added = put_in_order(self.order, touched)
         if self.is_deep:
             self.observer.read_fully(added)
@@ -206,7 +208,7 @@ class Graph:
         new = [dep for dep in node.deps if links.get(dep.key) == OPTIONAL and dep.key not in had]
         self.reach(new, only_new=True)
 
-    def inspect(self) -> None:
+    def inspect(self, ahead: ReadAhead | None = None) -> None:
         """Load the record of each new node, and look at its outputs."""
         nodes, self._uninspected = self._uninspected, []
         if len(self.nodes) > self._settings.max_tasks:
@@ -222,7 +224,7 @@ class Graph:
                 node.targets, node.addresses = found
                 self.ownership.add(node)
                 located.append(node)
-        self.refresh(located, enter=False)
+        self.refresh(located, False, ahead)
 
     def relocate(self, node: Node) -> None:
         """In a trial, its `output()` now gives places that nothing has written."""
@@ -231,9 +233,9 @@ class Graph:
         self.records.replace(node, None, ())
         self.observer.observe([node])
 
-    def refresh(self, nodes: Sequence[Node], enter: bool = True) -> None:
+    def refresh(self, nodes: Sequence[Node], enter: bool = True, ahead: ReadAhead | None = None) -> None:
         if nodes:
-            self.records.load(nodes)
+            self.records.load(nodes, ahead)
             self.observer.observe(nodes, read=self.is_deep, enter=enter)
             self.records.drop_outdated(nodes)
 

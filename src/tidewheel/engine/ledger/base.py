@@ -4,7 +4,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from itertools import repeat, starmap
+from itertools import repeat
 from typing import Any, Self
 
 from tidewheel._core.renames import names_of
@@ -21,6 +21,7 @@ from tidewheel.engine.ledger.rows import (
     TaskRef,
     Version,
     load_intent,
+    load_records,
     load_version,
     place_of,
 )
@@ -29,6 +30,7 @@ from tidewheel.errors import LedgerError
 
 Row = Sequence[Any]
 _CHUNK = 500
+_DECODED_AT_ONCE = 5000
 _EXTERNAL = Origin.EXTERNAL
 
 
@@ -164,13 +166,23 @@ class Ledger(ABC):
     # Records
 
     def records(self, keys: Sequence[str]) -> dict[str, Record]:
-        rows = self.query_in("SELECT task, body FROM records WHERE task IN ({})", keys)
+        records: dict[str, Record] = {}
+        for start in range(0, len(keys), _DECODED_AT_ONCE):
+            sql = "SELECT task, body FROM records WHERE task IN ({})"
+            records.update(self._records_in(self.query_in(sql, keys[start : start + _DECODED_AT_ONCE])))
+        return records
+
+    def records_up_to(self, key: str, count: int) -> dict[str, Record]:
+        """The last so many, in order of id."""
+        sql = "SELECT task, body FROM records WHERE task <= ? ORDER BY task DESC LIMIT ?"
+        return self._records_in(self.query(sql, (key, count)))
+
+    def _records_in(self, rows: Sequence[Row]) -> dict[str, Record]:
         if not rows:
             return {}
-        found, bodies = zip(*rows, strict=True)
+        keys, bodies = zip(*rows, strict=True)
         records: dict[str, Record] = self.decode(
-            f"[{','.join(map(str, bodies))}]",
-            lambda all: dict(zip(found, starmap(Record, all), strict=True)),
+            f"[{','.join(map(str, bodies))}]", lambda all: dict(zip(keys, load_records(all), strict=True))
         )
         return records
 

@@ -1,12 +1,15 @@
 """What the ledger stores. Each of these is kept as a JSON list, so the order of fields is the format."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
+from itertools import repeat, starmap
 from typing import Any, NamedTuple
 
 from xxhash import xxh3_64_hexdigest
 
 from tidewheel._core.renames import current_name
+
+_MANY = 64
 
 
 class Origin(StrEnum):
@@ -248,6 +251,19 @@ class Claim(NamedTuple):
 def place_of(addresses: Sequence[str]) -> str:
     """One name for where a task writes, whatever the order and the number of its outputs."""
     return xxh3_64_hexdigest("\n".join(sorted(addresses)).encode()) if addresses else ""
+
+
+def load_records(rows: Sequence[Sequence[Any]]) -> Iterable[Record]:
+    """By the column, so that a great many are quick to make, and share what they have in common."""
+    if len(rows) < _MANY or set(map(len, rows)) != {len(Record._fields)}:
+        return starmap(Record, rows)
+    columns: dict[str, Any] = dict(zip(Record._fields, zip(*rows, strict=True), strict=True))
+    for name in ("origin", "code"):
+        columns[name] = map({}.setdefault, columns[name], columns[name])
+    for name in ("config", "yields", "reads"):
+        if not any(columns[name]):
+            columns[name] = repeat(())
+    return map(tuple.__new__, repeat(Record), zip(*columns.values(), strict=False))
 
 
 def load_intent(fields: Sequence[Any]) -> Intent:

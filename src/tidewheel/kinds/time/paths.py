@@ -8,6 +8,7 @@ from functools import cache
 
 from xxhash import xxh3_64_hexdigest
 
+from tidewheel._core.project_root import is_working_in
 from tidewheel._core.settings import current_settings
 from tidewheel.errors import UsageError
 from tidewheel.periods.period import Grain, Period, as_arrow
@@ -31,7 +32,7 @@ def from_project_root(location: "str | os.PathLike[str]") -> str:
     if path.startswith("~"):
         return os.path.expanduser(path)
     root = current_settings().root
-    return path if os.getcwd() == root else os.path.join(root, path)
+    return path if is_working_in(root) else os.path.join(root, path)
 
 
 def time_of_day(period: Period) -> str:
