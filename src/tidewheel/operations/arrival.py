@@ -27,7 +27,7 @@ class Arrival:
         given = os.environ.pop(RUN_VARIABLE, None)  # tasks do not inherit it
         self._is_scheduled = bool(given)
         self._is_in_project = bool(settings.file) or os.path.isdir(settings.state_dir)
-        self._entered = ExitStack()
+        self._opened, self._entered = ExitStack(), ExitStack()
         self._timer: threading.Timer | None = None
         self._pid = os.getpid()
         self.name = given or new_run_id()
@@ -61,19 +61,24 @@ class Arrival:
 
     def _show(self) -> None:
         with suppress(TidewheelError, OSError):  # the run itself reports what is wrong with the ledger
-            ledger = self._entered.enter_context(open_ledger(self._settings))
+            ledger = self._opened.enter_context(open_ledger(self._settings))
             ledger.enter(self.name)
             self._entered.callback(ledger.leave, self.name, keep_journal=False)
             with ledger.transaction(durable=False):
                 ledger.begin_run(self.name, _storable(self._command), host_name(), self._started)
             self._entered.callback(_withdraw, ledger, self.name)
 
-    def hide(self) -> None:
+    def withdraw(self) -> None:
         if self._timer:
             self._timer.cancel()
             self._timer.join()
         with suppress(TidewheelError):
             self._entered.close()
+
+    def hide(self) -> None:
+        self.withdraw()
+        with suppress(TidewheelError):
+            self._opened.close()
 
     def end(self, error: BaseException | None = None) -> None:
         global _arrival
@@ -121,13 +126,23 @@ def arriving(settings: Settings, command: str) -> Iterator[Arrival]:
             arrival.end(failure)
 
 
-def take_run_name() -> str | None:
-    """The name that this process's first run already has. The engine writes its row anew, with the whole command."""
+@contextmanager
+def taking_over() -> Iterator[str | None]:
+    """Gives the name that this process's first run already has. The engine writes its row anew, with the whole command.
+
+    The block opens the run's ledger. Closing the last connection to SQLite before that would sync it in vain.
+    """
+    global _arrival
     arrival = _arrival
     if arrival is None or not arrival.is_pending:
-        return None
-    arrival.end()
-    return arrival.name
+        yield None
+        return
+    _arrival = None
+    try:
+        arrival.withdraw()
+        yield arrival.name
+    finally:
+        arrival.hide()
 
 
 def first_run_naming(ledger: Ledger, task: str) -> float | None:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 
 from tidewheel._core.garbage import collecting_seldom
 from tidewheel._core.project_root import working_in
@@ -12,7 +12,7 @@ from tidewheel.engine.events import Listener
 from tidewheel.engine.graph.request import Request
 from tidewheel.engine.ledger import Ledger, open_ledger
 from tidewheel.engine.run.loop import RunLoop
-from tidewheel.operations.arrival import Arrival, arriving, is_mistyped, take_run_name
+from tidewheel.operations.arrival import Arrival, arriving, is_mistyped, taking_over
 from tidewheel.operations.project.luigi_hooks import luigi_adapter
 from tidewheel.operations.result import RunResult
 from tidewheel.operations.selection import recorded_dependants, still_provisional
@@ -77,8 +77,11 @@ def run(
     redo: bool = False, check: str | None = None, with_missing: bool = False,
 ) -> RunResult:  # fmt: skip
     """Bring tasks up to date. With `redo`, force them and then bring their recorded dependants up to date."""
-    settings, name = _examining(settings, redo, check), take_run_name()
-    with noticing(settings, command) as notice, operating(settings) as ledger:
+    settings = _examining(settings, redo, check)
+    with ExitStack() as stack:
+        with taking_over() as name:
+            notice = stack.enter_context(noticing(settings, command))
+            ledger = stack.enter_context(operating(settings))
         request, notes = _request(tasks, settings, ledger, redo, with_missing)
         findings = RunLoop(settings, ledger, listener or Listener(), command, name).run(request)
         result = RunResult(settings, findings, [*notes, *filter(None, [settings.state.remark])])

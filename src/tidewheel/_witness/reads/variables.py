@@ -17,7 +17,8 @@ from tidewheel.running import attempts_in_process, current_attempt
 _BY_NAME = frozenset({"get", "getenv", "__contains__", "setdefault", "expandvars", "convert"})
 _ABOUT_THE_PROCESS = frozenset({"PATH", "PYTHONPATH", "PWD", "OLDPWD", "TMPDIR", "TERM", "SHELL", "SHLVL"})
 _ABOUT_LOGS = ("LOG_LEVEL", "LOGLEVEL", "LOGGING_LEVEL", "LOG_FORMAT")
-_LOGGING = r"(?i)\s*(?:self\.)?_?log(?:ger|ging)?\.(?:debug|info|warning|error|exception)\([^;]*$"
+_LEVELS = ("debug", "info", "warning", "error", "exception")
+_LOGGING = rf"(?i)\s*(?:self\.)?_?log(?:ger|ging)?\.(?:{'|'.join(_LEVELS)})\([^;]*$"
 _SETTINGS_LIBRARIES = frozenset({"decouple", "environs", "environ", "envparse"})
 _lookup = type(os.environ).__getitem__
 _before_tasks: dict[str, str | None] = {}
@@ -60,6 +61,8 @@ def note_variable(name: str, frame: FrameType) -> None:
 
 def only_logs(frame: FrameType) -> bool:
     """As `log.info("on %s", os.getenv("HOSTNAME"))` does."""
+    if set(_LEVELS).isdisjoint(frame.f_code.co_names):
+        return False
     import linecache
     import re
 
