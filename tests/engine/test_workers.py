@@ -363,3 +363,42 @@ def test_complete_that_stays_false_is_a_failure_unless_it_is_a_constant(always_r
             self.output().write_json(1)
 
     assert tw.build([Load()]) is succeeds
+
+
+MANY_QUICK = """
+    class Quick(tw.Task):
+        n = tw.IntParameter()
+        def output(self):
+            return tw.LocalTarget(f"out/{self.n}")
+        def run(self):
+            ran(str(self.n))
+            if self.n == 400 and trial("slow"):
+                gate("slow")
+            if self.n == 400 and trial("die"):
+                os._exit(1)
+            self.output().write_json(self.n)
+    class All(tw.WrapperTask):
+        def requires(self):
+            return [Quick(n) for n in range(600)]
+"""
+
+
+def test_quick_tasks_do_not_wait_behind_one_that_turns_out_slow(steps):
+    steps.steps(MANY_QUICK)
+    steps.arm("slow")
+    run = steps.start("run", "All", "--workers", 2, "--quiet")
+    steps.wait_at("slow")
+    wait_until(lambda: len(list((steps / "out").glob("[0-9]*"))) == 599)
+    steps.open_gate("slow")
+    ended = steps.finish(run)
+    assert (ended.status, sorted(map(int, ended.ran))) == (0, list(range(600)))
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_dying_worker_fails_only_the_quick_task_that_it_had_begun(steps, method):
+    steps.steps(MANY_QUICK)
+    steps.arm("die")
+    steps.env["TIDEWHEEL_START_METHOD"] = method
+    ended = steps.cli("run", "All", "--workers", 2, "--json")
+    assert [task["params"] for task in ended.json["tasks"] if task["state"] == "failed"] == [{"n": "400"}]
+    assert sorted(map(int, ended.ran)) == list(range(600))

@@ -35,10 +35,16 @@ class Work(NamedTuple):
 class Executor(ABC):
     slots = 1
     """How many attempts it can have running. One that waits at a yield takes no slot."""
+    backlog = 0
+    """How many more it takes, if they are quick."""
 
     @abstractmethod
     def start(self, start: Start, targets: Sequence[Target], timeout: float) -> None:
         """Begin an attempt. A `timeout` of 0 is none."""
+
+    def start_quick(self, start: Start, targets: Sequence[Target]) -> None:
+        """As `start`, for one that may be made to wait a moment."""
+        self.start(start, targets, 0)
 
     @abstractmethod
     def resume(self, name: str, abandon: bool) -> None:

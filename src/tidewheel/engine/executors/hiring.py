@@ -1,6 +1,7 @@
 """Starts worker processes, each in the way that is safe just then."""
 
 import multiprocessing
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -29,6 +30,7 @@ class Assignment(NamedTuple):
     start: Start
     targets: Sequence[Target]
     timeout: float
+    is_quick: bool = False
 
 
 class Handle:
@@ -50,8 +52,11 @@ class Handle:
         shared = Register.classes if self.is_ready else self.handover.copied if self.handover else ()
         self.shipping = Shipping(shared)
         self.running: str | None = None
+        self.behind: deque[str] = deque()
+        """The rest of its `Handful`."""
+        self.lease = 0.0
         self.jobs: dict[str, Assignment] = {}
-        """Every attempt that it has, running or suspended."""
+        """Every attempt that it has, running, suspended or still to begin."""
         self.deadline: float | None = None
         self.overran = False
 
@@ -59,6 +64,15 @@ class Handle:
         if self.handover:
             return self.shipping.pack_with_code(task, self.handover.script_names)
         return task.task_id if task.task_id in self._inherited else self.shipping.pack(task)
+
+    def go_on(self) -> None:
+        """It has reported on the attempt that it was running."""
+        self.running, self.deadline = self.behind.popleft() if self.behind else None, None
+
+    def take_back(self) -> list[Assignment]:
+        """Those behind the running one, once it is sure not to begin them."""
+        names, self.behind = self.behind, deque()
+        return [self.jobs.pop(name) for name in names]
 
     def start_clock(self) -> None:
         timeout = self.jobs[self.running].timeout if self.running and self.is_ready else 0

@@ -2,6 +2,7 @@
 
 import signal
 import sys
+import time
 from collections import Counter, deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -17,9 +18,11 @@ from tidewheel.engine.executors.base import Executor, Inheritable
 from tidewheel.engine.executors.hiring import Assignment, Handle, Hiring
 from tidewheel.engine.executors.shipping import (
     Declined,
+    Handful,
     Order,
     PackedReport,
     PackedYield,
+    Unbegun,
     as_bytes,
     from_bytes,
 )
@@ -30,6 +33,8 @@ from tidewheel.target import Target
 
 _GRACE_SECONDS = 2.0
 _GLANCE_SECONDS = 0.05
+_HANDFUL = 64
+_LEASE_SECONDS = 0.1
 
 
 class PoolExecutor(Executor):
@@ -45,10 +50,13 @@ class PoolExecutor(Executor):
         `make_inline` is for tasks that no worker can safely take. Only a run's own pool has it.
         """
         self.slots = settings.workers
+        self.backlog = _HANDFUL * (self.slots + 1)
         self._hiring = Hiring(settings, presence, inheritable)
         self._workers = self._hiring.workers
         self._make_inline = make_inline
         self._here: Executor | None = None
+        self._queue: deque[Assignment] = deque()
+        """Until a worker is free."""
         self._kept: deque[Assignment] = deque()
         """They share this process's connections, and so take turns."""
         self._kept_classes: set[type] = set()
@@ -59,28 +67,59 @@ class PoolExecutor(Executor):
         self._reports: list[Report] = []
 
     def start(self, start: Start, targets: Sequence[Target], timeout: float) -> None:
-        job = Assignment(start, targets, timeout)
-        if type(start.task) in self._kept_classes:
-            return self._kept.append(job)
+        self._queue.append(Assignment(start, targets, timeout))
+        self._hand_out()
+
+    def start_quick(self, start: Start, targets: Sequence[Target]) -> None:
+        """It is handed out with those that follow, when the run next waits."""
+        self._queue.append(Assignment(start, targets, 0, True))
+
+    def _free_slots(self) -> int:
+        return self.slots - sum(bool(w.running) and not w.is_last_resort for w in self._workers)
+
+    def _hand_out(self) -> None:
+        queue = self._queue
+        while queue and (free := self._free_slots()) > 0:
+            jobs = [queue.popleft()]
+            if type(jobs[0].start.task) in self._kept_classes:
+                self._kept += jobs
+            elif worker := self._free_worker():
+                share = min(len(queue) // free, _HANDFUL - 1) if jobs[0].is_quick and worker.is_ready else 0
+                while len(jobs) <= share and queue[0].is_quick:
+                    jobs.append(queue.popleft())
+                self._give(worker, jobs)
+            else:
+                self._keep(jobs[0], self._hiring.obstacle)
+
+    def _free_worker(self) -> Handle | None:
         idle = [worker for worker in self._workers if worker.running is None and not worker.is_last_resort]
         # A generator can only go on in its own worker, so keep those workers free where possible.
         worker = min(idle, key=lambda worker: len(worker.jobs), default=None)
         if worker is None or (worker.jobs and len(self._workers) < self.slots):
-            worker = self._hiring.hire() or worker
-        return self._give(worker, job) if worker else self._keep(job, self._hiring.obstacle)
+            return self._hiring.hire() or worker
+        return worker
 
-    def _give(self, worker: Handle, job: Assignment) -> None:
-        name, task, code, *rest = job.start
+    def _give(self, worker: Handle, jobs: Sequence[Assignment]) -> None:
+        if orders := [order for job in jobs if (order := self._order(worker, job))]:
+            worker.behind += [order.name for order in orders[1:]]
+            worker.lease = time.monotonic() + _LEASE_SECONDS
+            self._send(worker, orders[0].name, Handful(list(map(tuple, orders)), worker.lease))
+
+    def _order(self, worker: Handle, job: Assignment) -> Order | None:
+        """None if the task cannot be sent."""
+        name, task, code = job.start[:3]
         try:
             packed = worker.pack(job.start.task)
         except Exception as error:
             if worker.handover:
-                return self._keep(job, in_brief(error))
-            return self._reports.append(Ended(name, Outcome.FAILED, describe(error)))
+                self._keep(job, in_brief(error))
+            else:
+                self._reports.append(Ended(name, Outcome.FAILED, describe(error)))
+            return None
         # The first draws what it would have drawn without workers.
         tries, self._is_first = None if self._is_first else self._failures.get(task.task_id, 0), False
         worker.jobs[name] = job
-        return self._send(worker, Order(name, packed, code, tuple(rest), type(task).__module__, tries))
+        return Order(name, packed, code, job.start[3:], type(task).__module__, tries)
 
     def _keep(self, job: Assignment, why: str) -> None:
         task = job.start.task
@@ -100,9 +139,9 @@ class PoolExecutor(Executor):
     def _start_kept(self, job: Assignment) -> None:
         if job.timeout or not self._make_inline:  # only a process can be stopped
             spare = (worker for worker in self._workers if worker.is_last_resort)
-            return self._give(next(spare, None) or self._hiring.fork_anyway(), job)
+            return self._give(next(spare, None) or self._hiring.fork_anyway(), [job])
         self._here = self._here or self._make_inline()
-        self._here.start(*job)
+        self._here.start(job.start, job.targets, job.timeout)
         return self._take_inline_reports(self._here)
 
     def _take_inline_reports(self, here: Executor) -> None:
@@ -124,10 +163,10 @@ class PoolExecutor(Executor):
             self._here.resume(name, abandon)
             self._take_inline_reports(self._here)
         elif worker := self._holder(name):
-            self._send(worker, Resume(name, abandon))
+            self._send(worker, name, Resume(name, abandon))
 
-    def _send(self, worker: Handle, message: Order | Resume) -> None:
-        worker.running = message.name
+    def _send(self, worker: Handle, name: str, message: Handful | Resume) -> None:
+        worker.running = name
         worker.start_clock()
         with suppress(OSError):  # it has died, which `collect` reports
             worker.connection.send_bytes(as_bytes(message))
@@ -136,20 +175,26 @@ class PoolExecutor(Executor):
         return [thing for worker in self._workers for thing in (worker.connection, worker.process.sentinel)]
 
     def next_deadline(self) -> float | None:
-        if self._reports or (self._kept and self._is_turn_of_kept()):
-            return clock.monotonic()
-        return min((worker.deadline for worker in self._workers if worker.deadline is not None), default=None)
+        now = clock.monotonic()
+        if self._reports or (self._kept and self._is_turn_of_kept()) or (self._queue and self._free_slots() > 0):
+            return now
+        leases = (now + worker.lease - time.monotonic() for worker in self._workers if worker.behind)
+        return min((*leases, *(w.deadline for w in self._workers if w.deadline is not None)), default=None)
 
     def collect(self) -> list[Report]:
+        self._hand_out()
+        heard_until = time.monotonic()
         ready = wait(self.waitables(), 0)
         now = clock.monotonic()
         if is_glance := not ready or now >= self._next_glance:
             self._next_glance = now + _GLANCE_SECONDS
         for worker in list(self._workers):
-            if worker.connection in ready:
+            is_dead = worker.process.sentinel in ready or (is_glance and not worker.process.is_alive())
+            if worker.connection in ready or (is_dead and wait([worker.connection], 0)):
                 self._receive(worker)
-            elif worker.process.sentinel in ready or (is_glance and not worker.process.is_alive()):
-                # A process that a task forked keeps the pipes of a dead worker open.
+                while worker.behind and wait([worker.connection], 0):
+                    self._receive(worker)
+            elif is_dead:  # a process that a task forked keeps the pipes of a dead worker open
                 self._bury(worker)
             if (
                 worker.deadline is not None
@@ -157,6 +202,9 @@ class PoolExecutor(Executor):
                 and worker in self._workers
             ):
                 self._press(worker)
+            if worker.behind and heard_until >= worker.lease:  # one of them is slow after all
+                self._put_back(worker.take_back())
+        self._hand_out()
         if (
             self._kept and not self._reports and self._is_turn_of_kept()
         ):  # what has finished is recorded first
@@ -174,9 +222,14 @@ class PoolExecutor(Executor):
             return worker.start_clock()
         if worker.overran:  # whatever it says now comes too late
             return None
-        report: PackedReport | Declined = from_bytes(data)
+        report: PackedReport | Declined | Unbegun = from_bytes(data)
+        if isinstance(report, Unbegun):
+            if report == (worker.running, worker.lease):  # or else they were taken back already
+                self._put_back([worker.jobs.pop(report.name), *worker.take_back()])
+                worker.go_on()
+            return None
         if not isinstance(report, Said):
-            worker.running = worker.deadline = None
+            worker.go_on()
         if isinstance(report, Ended):
             return self._end(worker, report)
         if isinstance(report, Declined):
@@ -188,6 +241,9 @@ class PoolExecutor(Executor):
         return self._reports.append(
             report.unpack(worker.shipping) if isinstance(report, PackedYield) else report
         )
+
+    def _put_back(self, jobs: list[Assignment]) -> None:
+        self._queue.extendleft(reversed(jobs))
 
     def _end(self, worker: Handle, ended: Ended) -> None:
         job = worker.jobs.pop(ended.name)
@@ -205,10 +261,11 @@ class PoolExecutor(Executor):
     def _bury(self, worker: Handle) -> None:
         wait([worker.process.sentinel], 0 if worker.overran else 1)  # so that its own exit status is seen
         worker.signal(at_once=True)
+        self._put_back(worker.take_back())
         worker.join()
         self._workers.remove(worker)
         worker.connection.close()
-        for name, (_, _, timeout) in list(worker.jobs.items()):
+        for name, (_, _, timeout, _) in list(worker.jobs.items()):
             outcome, error = (
                 Outcome.CRASHED,
                 f"Its worker process died ({_cause_of_death(worker.process.exitcode)}).",

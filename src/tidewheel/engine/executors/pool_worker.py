@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from functools import cached_property
@@ -19,10 +20,12 @@ from tidewheel.engine.code import CodeIndex, watch_imports
 from tidewheel.engine.executors.base import Inheritable
 from tidewheel.engine.executors.shipping import (
     Declined,
+    Handful,
     Order,
     PackedReport,
     PackedYield,
     Shipping,
+    Unbegun,
     as_bytes,
     from_bytes,
 )
@@ -112,17 +115,30 @@ class _Worker:
 
     def work(self, stack: ExitStack) -> None:
         message = self._receive()
-        if message and self._fresh and not self._load_project(self._fresh, message):
+        if message and self._fresh and not self._load_project(self._fresh, Order(*message.orders[0])):
             return
         stack.enter_context(Capture())
         while message is not None:
-            try:
-                self._tell(self._obey(message))
-            except _DeclineError as why:
-                self._tell(Declined(message.name, str(why), is_for_all=False))
-            except Exception as error:
-                self._tell(Ended(message.name, Outcome.FAILED, describe(error), worker=self._label))
+            if isinstance(message, Resume):
+                self._answer(message)
+            else:
+                self._work_through(message)
             message = self._receive()
+
+    def _work_through(self, handful: Handful) -> None:
+        for n, order in enumerate(map(Order._make, handful.orders)):
+            if n and time.monotonic() >= handful.lease:
+                return self._tell(Unbegun(order.name, handful.lease))
+            self._answer(order)
+        return None
+
+    def _answer(self, message: Order | Resume) -> None:
+        try:
+            self._tell(self._obey(message))
+        except _DeclineError as why:
+            self._tell(Declined(message.name, str(why), is_for_all=False))
+        except Exception as error:
+            self._tell(Ended(message.name, Outcome.FAILED, describe(error), worker=self._label))
 
     def _receive(self) -> Any:
         """None when the run is over."""
@@ -184,6 +200,6 @@ class _Worker:
             raise _DeclineError(in_brief(error)) from None
         return task
 
-    def _tell(self, report: PackedReport | Declined) -> None:
+    def _tell(self, report: PackedReport | Declined | Unbegun) -> None:
         with self._sending:
             self._connection.send_bytes(as_bytes(report))

@@ -71,6 +71,26 @@ class Order(NamedTuple):
     """How often the task has failed, for its random numbers. None goes on with the parent's."""
 
 
+class Handful(NamedTuple):
+    """Orders to carry out in turn. Waking a worker for each would take longer than a quick task does.
+
+    The worker looks at the clock after each report, and begins no more once the lease has ended. So of
+    the orders that it has not reported on by then, all but the first can be given to another.
+    """
+
+    orders: Sequence[tuple[Any, ...]]
+    """The fields of each `Order`."""
+    lease: float
+    """By `time.monotonic`, which all processes of a machine share."""
+
+
+class Unbegun(NamedTuple):
+    """A `Handful`'s lease ended before this order of it."""
+
+    name: str
+    lease: float
+
+
 class PackedYield(NamedTuple):
     """A `Yielded` on its way, which may lead through a process that must not import the project."""
 
@@ -99,11 +119,11 @@ class Declined(NamedTuple):
 
 
 PackedReport = Said | PackedYield | Ended
-_KINDS: list[Any] = [Order, Ended, Resume, Said, PackedYield, Declined]
+_KINDS: list[Any] = [Ended, Handful, Resume, Said, PackedYield, Declined, Unbegun]
 _OUTCOMES = {outcome.value: outcome for outcome in Outcome}
 
 
-def as_bytes(message: Order | Resume | PackedReport | Declined) -> bytes:
+def as_bytes(message: Handful | Resume | PackedReport | Declined | Unbegun) -> bytes:
     """Between a pool and its worker. To pickle a class by its name takes longer than all the rest."""
     fields = (message.name, str(message.outcome), *message[2:]) if type(message) is Ended else tuple(message)
     return pickle.dumps((_KINDS.index(type(message)), fields))

@@ -56,6 +56,11 @@ class Traits:
         self.private = [name for name, p in cls.get_params() if p.visibility.name == "PRIVATE"]
         self.has_resources = bool(cls.resources) or cls.process_resources is not Task.process_resources
         self.batchable = bool(cls.batch_param_names())
+        self.needs_care = any((
+            task.may_have_side_effects, self.has_rules, self.has_side_outputs, self.may_yield, self.batchable,
+            self.shares_paths, self.has_hooks,
+        ))  # fmt: skip
+        """It matters just when its attempts begin and end."""
         self._settings = settings
         self._policy_setting = get_config().lookup(self.family, "rebuild_policy")
         self._check(task)

@@ -141,6 +141,13 @@ class Attempts:
             )  # before any claim: a script that starts a run when workers import it would wait for that
         return not self._running[lane] or self._running[lane] < self.slots(lane)
 
+    def has_backlog_room(self) -> bool:
+        """For a quick attempt that needs only a worker. It would start even if another failed first."""
+        executor = self._chosen.get((PROCESS, True))
+        if executor is None or self._settings.fail_fast:
+            return False
+        return self._running[PROCESS] < executor.slots + executor.backlog
+
     def held(self) -> dict[str, float]:
         return total(attempt.holding for attempt in self._by_name.values() if attempt.is_running)
 

@@ -8,8 +8,9 @@ from tidewheel import clock
 from tidewheel.engine.graph.loader import reference_to
 from tidewheel.engine.graph.node import CALLED, DECIDED, ONE_MISSING, RUNNABLE, Node, reads_of
 from tidewheel.engine.graph.resources import Amounts, fits, total
+from tidewheel.engine.graph.traits import PROCESS
 from tidewheel.engine.graph.walk import Graph
-from tidewheel.engine.ledger.rows import Intent, Mode
+from tidewheel.engine.ledger.rows import Evidence, Intent, Mode
 from tidewheel.engine.run.attempts import Attempts
 from tidewheel.engine.run.ready import Needs
 from tidewheel.engine.safety.checkpoints import Checkpoints, Ticket, Wants
@@ -21,7 +22,9 @@ if TYPE_CHECKING:
 BATCH_SECONDS = 0.5
 """How much work is claimed at once, and how long finished work waits for its checkpoint."""
 _SMALLEST_BATCH, _LARGEST_BATCH = 16, 2048
-_KEEP = Mode.KEEP
+_QUICK_SECONDS = 0.002
+_A_WORKER = Needs(PROCESS, {})
+_KEEP, _HARMLESS = Mode.KEEP, Evidence.HARMLESS
 
 
 class Claims:
@@ -44,13 +47,26 @@ class Claims:
         self._closed = threading.Event()
         self._is_watching = False
 
-    def can_start(self, needs: Needs) -> bool:
+    def can_start(self, needs: Needs, node: Node | None = None) -> bool:
         if not self._attempts.has_room(needs.lane):
-            return False
+            if node is None or node.key not in self._checkpoints.tickets:
+                return False
+            return self._attempts.has_backlog_room() and self.is_quick(node, needs)
         if not needs.demand:
             return True
         taken = total([self._attempts.held(), self._checkpoints.locks.resources])
         return fits(needs.demand, taken, self._capacities)
+
+    def is_quick(self, node: Node, needs: Needs) -> bool:
+        """Whether it may wait in a worker's backlog: nothing is set aside for it, and a kill may repeat it."""
+        traits = node.traits
+        return (
+            self._seconds.get(traits.cls, BATCH_SECONDS) < _QUICK_SECONDS
+            and node.seen is ONE_MISSING
+            and needs == _A_WORKER
+            and not (traits.needs_care or node.priority or traits.timeout(node.task))
+            and self._graph.records.evidence(traits.family) == _HARMLESS
+        )
 
     def is_reserved(self, demand: Amounts) -> bool:
         return not demand or fits(demand, self._attempts.held(), self._checkpoints.reserved, unlisted=0)

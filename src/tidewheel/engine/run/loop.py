@@ -355,6 +355,8 @@ class RunLoop:
         except Exception as error:
             cause = f"Its old outputs could not be moved to the trash: {describe(error)}"
             return self._on_report(Ended(attempt.name, Outcome.FAILED, cause))
+        if attempt.executor.backlog and self._claims.is_quick(node, needs):
+            return attempt.executor.start_quick(start, node.targets)
         attempt.executor.start(start, node.targets, timeout)
         return self._collect_after(attempt)
 

@@ -48,11 +48,11 @@ class ReadyQueues:
         queue = self._queues.get(PROCESS)
         return queue[1][0][3] if queue else None
 
-    def pop(self, can_start: Callable[[Needs], bool]) -> tuple[Node, Needs] | None:
+    def pop(self, can_start: Callable[[Needs, Node], bool]) -> tuple[Node, Needs] | None:
         """The most urgent task that can start."""
         best = None
         for key, (needs, heap) in self._queues.items():
-            if (best is None or heap[0] < self._queues[best][1][0]) and can_start(needs):
+            if (best is None or heap[0] < self._queues[best][1][0]) and can_start(needs, heap[0][3]):
                 best = key
         if best is None:
             return None
@@ -83,7 +83,7 @@ class ReadyQueues:
         return others
 
     def take_all(self) -> list[Node]:
-        return [chosen[0] for chosen in iter(lambda: self.pop(lambda _: True), None)]
+        return [chosen[0] for chosen in iter(lambda: self.pop(lambda *_: True), None)]
 
 
 def spread_priorities(order: list[Node]) -> bool:
