@@ -72,7 +72,9 @@ class Grain(ABC):
             offset,
             offset_at(first),
             offset_at(following),
-            offset_at(first + _PAST_ANY_JUMP),  # a reading that is repeated or skipped has the offset from before
+            offset_at(
+                first + _PAST_ANY_JUMP
+            ),  # a reading that is repeated or skipped has the offset from before
             offset_at(following + _PAST_ANY_JUMP),
         }
         if len(offsets) == 1:
@@ -107,7 +109,17 @@ class Period:
     Compare `start_time` and `end_time`: Python calls the two readings of a repeated hour equal.
     """
 
-    __slots__ = ("_arrow", "_previous", "_repeated", "_text", "end_time", "grain", "start", "start_time", "zone")
+    __slots__ = (
+        "_arrow",
+        "_previous",
+        "_repeated",
+        "_text",
+        "end_time",
+        "grain",
+        "start",
+        "start_time",
+        "zone",
+    )
 
     def __init__(self, grain: Grain | None, start: datetime, start_time: float, end_time: float) -> None:
         assert start.tzinfo

@@ -45,6 +45,7 @@ if TYPE_CHECKING:
     from tidewheel.engine.decide.trying import Trying
 
 _UP_TO_DATE = (State.RAN, State.FRESH)
+_FRESH, _HELD_UP = State.FRESH, (State.HELD, State.WAITING)
 _FOR_THE_DRIVER = (State.WILL_RUN, State.RUNNING, State.FAILED)
 
 
@@ -263,7 +264,7 @@ class Resolver:
     def settle(self, node: Node, verdict: Verdict) -> None:
         node.verdict, node.state, node.phase = verdict, verdict.state, DECIDED
         self.decided += 1
-        if node.deps is not node.required and node.state in (State.HELD, State.WAITING):  # stopped at a yield
+        if node.deps is not node.required and node.state in _HELD_UP:  # stopped at a yield
             _show_what_is_lacking(node)
         if node.has_succeeded and node.traits.may_edit_inputs:
             for source in edited_inputs.affected_by(self._graph, node):
@@ -379,12 +380,12 @@ class Resolver:
         state = verdict.state
         if not comparison:
             verdict = self._with_edits(node, verdict)
-        if state is State.FRESH and node.seen.complete:
+        if state is _FRESH and node.seen.complete:
             if comparison and not (node.is_boundary and node.record is None):
                 adoption.bring_up_to_date(self._graph, node, comparison.stand_ins, comparison.keeps_old_code)
             elif node.is_external and self._graph.is_deep:
                 adoption.bring_up_to_date(self._graph, node, {})
-        elif state in (State.HELD, State.WAITING) and not node.traits.is_wrapper:
+        elif state in _HELD_UP and not node.traits.is_wrapper:
             _show_what_is_lacking(node)
         return self._wording.named(node, verdict)
 

@@ -176,7 +176,11 @@ class PoolExecutor(Executor):
 
     def next_deadline(self) -> float | None:
         now = clock.monotonic()
-        if self._reports or (self._kept and self._is_turn_of_kept()) or (self._queue and self._free_slots() > 0):
+        if (
+            self._reports
+            or (self._kept and self._is_turn_of_kept())
+            or (self._queue and self._free_slots() > 0)
+        ):
             return now
         leases = (now + worker.lease - time.monotonic() for worker in self._workers if worker.behind)
         return min((*leases, *(w.deadline for w in self._workers if w.deadline is not None)), default=None)

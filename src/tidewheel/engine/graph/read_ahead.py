@@ -23,7 +23,11 @@ class _Stretch:
 
     def next_size(self) -> int:
         """Where ids do not follow the walk, it comes down to asking for one at a time."""
-        return min(self.size * 2, _LARGEST) if self.uses > max(self.size // 4, 1) or self.size == 1 else max(self.size // 4, 1)
+        return (
+            min(self.size * 2, _LARGEST)
+            if self.uses > max(self.size // 4, 1) or self.size == 1
+            else max(self.size // 4, 1)
+        )
 
 
 class ReadAhead:

@@ -60,6 +60,9 @@ class Mode(StrEnum):
     """A link, which stays while the file behind it is rebuilt."""
 
 
+_KEEP = Mode.KEEP
+
+
 class Note(StrEnum):
     """What a task had to do with an address. These end when an attempt finds nothing there."""
 
@@ -183,7 +186,7 @@ class Intent(NamedTuple):
     @property
     def written(self) -> list[str]:
         """The addresses that are the task's own."""
-        if Mode.KEEP not in self.modes:
+        if _KEEP not in self.modes:
             return self.addresses
         return [
             address for address, mode in zip(self.addresses, self.modes, strict=True) if mode != Mode.KEEP

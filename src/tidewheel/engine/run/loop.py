@@ -331,8 +331,8 @@ class RunLoop:
             return self._settle(nodes, verdicts.failed(describe(error)))
         if self._locks.has_changes:
             self._catch_up()
-        if not resolver.is_current(node):
-            return self._requeue(nodes)
+            if not resolver.is_current(node):
+                return self._requeue(nodes)
         if tickets is None:
             return self._parked.extend(_in_the_graph(nodes))
 

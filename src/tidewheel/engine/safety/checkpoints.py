@@ -98,8 +98,8 @@ class Checkpoints:
         self._command = redact(command).encode(errors="backslashreplace").decode()
         self.started = clock.now()
         self._numbers = count(1)
-        self._tickets: dict[str, Ticket] = {}
-        """Claimed and not started."""
+        self.tickets: dict[str, Ticket] = {}
+        """Claimed and not started. Only this class changes them."""
         self._active: dict[str, tuple[Ticket, float]] = {}
         """Started, at that time, and not ended."""
         self._messages: dict[str, dict[str, object]] = {}
@@ -137,10 +137,6 @@ class Checkpoints:
     # The claim
 
     @property
-    def tickets(self) -> Mapping[str, Ticket]:
-        return self._tickets
-
-    @property
     def unstored(self) -> int:
         return len(self._ended)
 
@@ -156,7 +152,7 @@ class Checkpoints:
     def void(self, keys: Iterable[str]) -> None:
         """These tickets no longer say what is at their addresses."""
         for key in list(keys):
-            self._tickets.pop(key, None)
+            self.tickets.pop(key, None)
 
     def reads_of(self, key: str) -> list[str]:
         return self._active[key][0].reads
@@ -232,7 +228,7 @@ class Checkpoints:
     # Attempts
 
     def start(self, ticket: Ticket, started: float) -> None:
-        self._active[ticket.key] = self._tickets.pop(ticket.key), started
+        self._active[ticket.key] = self.tickets.pop(ticket.key), started
         self._ledger.append_journal(self.run, journal.start_line(ticket.intent.name, started))
 
     def say(self, name: str, messages: dict[str, object]) -> None:
@@ -250,7 +246,7 @@ class Checkpoints:
             self._needless += needless
         if entry.versions:
             self._tell_of(entry.versions)
-        if len(self._tickets) == _HEAD_START and len(self._ended) > 2 * _HEAD_START and not self._syncing:
+        if len(self.tickets) == _HEAD_START and len(self._ended) > 2 * _HEAD_START and not self._syncing:
             self._syncing = (BackgroundSync(self._local_paths(self._ended)), len(self._ended))
 
     def add(self, entry: Entry) -> None:
@@ -296,7 +292,7 @@ class Checkpoints:
             ledger.set_claim(self.run, claim)
             if look:
                 self._seen_change = ledger.last_change()
-        self._tickets, self.reserved, self._has_claim = granted, reserved, any(claim)
+        self.tickets, self.reserved, self._has_claim = granted, reserved, any(claim)
         self._locked = writes | reads
         self._ended = []
         ledger.clear_journal(self.run)

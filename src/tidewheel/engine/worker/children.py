@@ -35,7 +35,7 @@ class Children:
         """Whether one was announced. What C code starts is not, but has the tag all the same."""
         outer = _owner() if _state.running else None
         self._enclosing = outer.tag if outer else _state.inherited
-        self.tag: int = tag_for(name, self._enclosing)
+        self.tag: int = tag_for(name, self._enclosing, _state.pid)
 
     def enter(self) -> None:
         """The task's code is about to run."""
@@ -115,6 +115,7 @@ class _State:
     """Of this process."""
 
     def __init__(self) -> None:
+        self.pid = os.getpid()
         self.lock = threading.RLock()
         self.inherited = self.tag = process_tags.carrier.read()
         self.launches: dict[threading.Thread, _Launch] = {}
@@ -130,7 +131,7 @@ class _State:
         """Those that work for no one attempt. They end with this process."""
         if self._shared is None:
             self._shared = Children(os.urandom(8).hex())
-            self._shared.tag = tag_for(self._shared.name, self.inherited)
+            self._shared.tag = tag_for(self._shared.name, self.inherited, self.pid)
         return self._shared
 
     def set_tag(self, tag: int) -> None:

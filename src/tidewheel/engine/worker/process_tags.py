@@ -87,12 +87,12 @@ def _choose_carrier() -> InLimit | InEnvironment:
 carrier = _choose_carrier()
 
 
-def tag_for(attempt: str, enclosing: int) -> int:
+def tag_for(attempt: str, enclosing: int, pid: int) -> int:
     """The lower half is the attempt's number. The upper half is the id of the process that makes the attempt.
 
     For a run inside a task it is that task's number instead, so that all of the run ends with the task.
     """
-    upper = os.getpid() if enclosing == UNTAGGED else enclosing
+    upper = pid if enclosing == UNTAGGED else enclosing
     return (upper & _MASK) << _BITS | _number(attempt)
 
 

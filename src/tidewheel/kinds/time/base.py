@@ -343,7 +343,9 @@ class TaskBase(Task):
 
     def _variant(self) -> str:
         signature: _TimeSignature = self._signature or self.task_signature()
-        variant = signature.variant_of(signature.name_in(self.task_id)) if renamed else signature.usual_variant
+        variant = (
+            signature.variant_of(signature.name_in(self.task_id)) if renamed else signature.usual_variant
+        )
         variant += paths.time_of_day(self._date)
         if signature.in_name:
             texts = signature.naming_texts(self.param_kwargs)
