@@ -216,8 +216,7 @@ def test_what_our_own_writers_wrote_loads(db):
         getattr(source, write)(tuple_free if "parquet" in name else records)
         table_of(db, row, input=lambda self, source=source: source).run()
         for n, (kind, value) in enumerate(row.items()):
-            gap = "" if kind is str and name == "a.csv" else None
-            assert read_back(db, kind, f"c{n}") == [value, gap], (name, kind)
+            assert read_back(db, kind, f"c{n}") == [value, None], (name, kind)
 
 
 def test_tables_of_every_library_load_alike(db):
@@ -324,7 +323,8 @@ def test_a_csv_file_loads_as_its_rows_do_one_at_a_time(db, tmp_path, monkeypatch
     source = tw.LocalTarget("a.csv")
     table_of(db, spellings, input=lambda self: source).run()
     monkeypatch.setattr("tidewheel.stores.sql.cells.Cells._at_once", lambda *_: None)
-    load(table_of(db, spellings, table="slowly"), source.read_csv())
+    slowly = table_of(db, spellings, table="slowly", input=lambda self: source)
+    load(slowly, list(slowly.rows()))
     assert db.lines() == db.lines("slowly") and db.count() == 400
 
 

@@ -94,7 +94,8 @@ def _inside(value: str) -> list[str]:
     lowered = value.lower()
     if not ("://" in value or "password" in lowered or "pwd=" in lowered or "key" in lowered):
         return []
-    found = [value[start:end] for start, end in find_credentials(value)]
+    is_plain_url = "://" in value and "=" not in value and not lowered.startswith(("http", "jdbc", "ws", "{"))
+    found = [] if is_plain_url else [value[start:end] for start, end in find_credentials(value)]
     if "://" in value and "@" in value:
         logins = re.findall(r"://([^/\s:@]*):([^/?#\s]+|(?!\d*[/?#])[^\s@]+)@", value)
         found += [password for user, password in logins if password != user]
