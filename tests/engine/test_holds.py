@@ -208,3 +208,17 @@ def test_success_in_another_root_dir_does_not_end_a_rerun_that_failed(quick):
     quick.cli("run", *day)
     del quick.env["TIDEWHEEL_ROOT_DIR"]
     assert quick.cli("run", *day).ran == ["Total"]
+
+
+def test_plan_says_how_far_a_hold_would_spread(quick):
+    quick.pipeline(BASE + CHECKED.replace("class Check(Step):", 'class Check(Step):\n    rebuild_policy = "ask"'))
+    quick.cli("run", "Gate")
+    quick.arm("bad")
+    plan = quick.cli("rerun", "Extract", "--plan").stdout.splitlines()
+    assert [line.split()[2] for line in plan if line.endswith("it is held if Check() is")] == ["Gate():"]
+    quick.edit("pipeline.py", "class Extract(Step):", 'class Extract(Step):\n    rebuild_policy = "auto"')
+    quick.edit("pipeline.py", '"bad" if', '"worse" if')
+    plan = quick.cli("plan", "Load").stdout.splitlines()
+    doubted = [line.split()[2] for line in plan if line.endswith("it is held if Check() is")]
+    assert doubted == ["Gate():", "Load():"]
+    assert quick.cli("run", "Load", "--json").states["Load"] == "held"

@@ -116,8 +116,12 @@ def test_history_that_each_day_appends_to_has_all_days(steps, workers):
     steps.edit("pipeline.py", "date_str[-1]", "date_str[9]")
     held = steps.cli("run", "Add", *DAYS)
     assert (held.status, held.ran) == (3, []) and "would add again" in held.stdout
-    assert steps.cli("rerun", "Add", "--date", "2026-11-01").status == 0
+    again = steps.cli("rerun", "Add", "--date", "2026-11-01")
+    assert again.status == 0 and "added to history.csv again" in again.stdout
     assert sorted(steps.read("history.csv").split()) == ["1", "1", "2", "3"]
+    assert steps.cli(*again.advice[-1]).status == 0
+    assert sorted(steps.read("history.csv").split()) == ["1", "2", "3"]
+    assert "noted" not in steps.cli("plan", "Add", *DAYS).stdout
 
 
 def test_history_from_before_the_ledger_stays(steps):

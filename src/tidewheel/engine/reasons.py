@@ -100,6 +100,7 @@ class Why(StrEnum):
     DISABLED = "it is disabled"
     BEHIND = "{} will run first"
     THEN_HELD = 'if its input then differs it is held, since its rebuild policy is "ask" ({})'
+    HELD_IF = "it is held if {} is"
     THEN_NOTED = "if its input then differs it is noted, since it can no longer be made as it was"
     BEHIND_FAILURE = "{} did not succeed"
     STOPPED = "the run stopped at the first failure"

@@ -74,6 +74,8 @@ class Facts(NamedTuple):
     """Requirements that are lost, though not for a gap."""
     gaps: Sequence[str] = ()
     outdated: Outdated | None = None
+    may_be_held: str | None = None
+    """In a plan: a task upstream that is held if its input turns out to differ."""
     is_adapted: bool = False
     timing: Timing = _TIMELESS
     is_given_up: bool = False

@@ -87,6 +87,7 @@ def _with_requirements(graph: Graph, node: Node, facts: Facts) -> Facts:
         and not gaps
         and all(_can_demand(graph, node, s) for s in wanting),
         outdated=_outdated(node),
+        may_be_held=None if graph.is_survey else _may_be_held(node),
         is_adapted=node.traits.is_adapted,
     )
 
@@ -102,6 +103,14 @@ def _outdated(node: Node) -> Outdated | None:
         if key := source.key if source.is_available else next(behind, None):
             found.append(Outdated(key, verdict.has_dependants_wait, bool(links.get(source, 0) & AS_OF)))
     return min(found, key=lambda one: (one.is_as_of, one.is_waiting), default=None)
+
+
+def _may_be_held(node: Node) -> str | None:
+    for source in sources_of(node.deps):
+        for why, subject, _ in source.verdict.reasons if source.verdict and source.state in AHEAD else ():
+            if why is Why.THEN_HELD or why is Why.HELD_IF:
+                return source.label if why is Why.THEN_HELD else subject
+    return None
 
 
 def failure_among(deps: list[Node]) -> Failure | None:

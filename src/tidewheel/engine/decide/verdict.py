@@ -9,7 +9,7 @@ from tidewheel.engine.decide.policy import NO_REQUIREMENTS, lost_requirements, p
 from tidewheel.engine.graph.node import CALLED, DEMANDED
 from tidewheel.engine.graph.traits import Policy
 from tidewheel.engine.ledger.rows import Mark, ReadKind, Record
-from tidewheel.engine.reasons import Reason, State, Verdict, Why
+from tidewheel.engine.reasons import AHEAD, Reason, State, Verdict, Why
 
 FAILED_REBUILDS_IN_A_ROW = 10
 _MOST_REASONS_OF_A_KIND = 5
@@ -55,6 +55,8 @@ def judge(
     verdict = _without_work(facts) or _of_work(facts, comparison)
     if isinstance(verdict, Question):
         return verdict
+    if facts.may_be_held and verdict.state in AHEAD and not _runs_as_in_luigi(facts):
+        verdict = verdict._replace(reasons=[*verdict.reasons, Reason(Why.HELD_IF, facts.may_be_held)])
     if verdict.state is _WILL_RUN:
         return _if_nothing_is_in_the_way(facts, verdict, obstacles)
     return _STOPPED if facts.is_stopping and verdict.state is State.RUNNING else verdict
@@ -304,13 +306,17 @@ def _run_if_possible(facts: Facts, reasons: list[Reason]) -> Verdict:
         return _lost(facts, [*reasons, *_some(Why.NEEDS_GAP, facts.gaps)], State.GAP)
     if facts.retired:
         return _lost(facts, [*reasons, *_some(Why.NEEDS_RETIRED, facts.retired)], State.NOTED)
-    if outdated and not (facts.is_adapted and facts.need is CALLED):
+    if outdated and not _runs_as_in_luigi(facts):
         return _stopped_by(outdated, Verdict(State.HELD, reasons))
     if facts.unavailable:
         return Verdict(State.HELD, [*reasons, *_some(Why.NEEDS, facts.unavailable)])
     if facts.awaited:
         return Verdict(State.WAITING, [*reasons, *_some(Why.WAITS_FOR, facts.awaited)])
     return Verdict(_WILL_RUN, reasons)
+
+
+def _runs_as_in_luigi(facts: Facts) -> bool:
+    return facts.is_adapted and facts.need is CALLED
 
 
 def _lost(facts: Facts, reasons: list[Reason], if_missing: State) -> Verdict:

@@ -8,7 +8,7 @@ from tidewheel._io import modes, strangers
 from tidewheel._io.fingerprint import companions_in, may_be_link
 from tidewheel._io.growth import Growth, growth
 from tidewheel.engine.graph.addresses import is_local
-from tidewheel.engine.graph.node import Node
+from tidewheel.engine.graph.node import CALLED, Node
 from tidewheel.engine.graph.outputs import Output, fingerprint_of
 from tidewheel.engine.graph.ownership import two_writers
 from tidewheel.engine.graph.walk import Graph
@@ -28,6 +28,8 @@ class Replaced(NamedTuple):
     needless: Sequence[Target] = ()
     """Slots to drop once the attempt is safely on record."""
     notes: Sequence[Noted] = ()
+    added_again: Sequence[str] = ()
+    """Shared files that now have both what this attempt added and what the task had added before."""
 
 
 def hand_over(graph: Graph, outputs: Sequence[Output], kept: dict[int, Kept]) -> None:
@@ -62,6 +64,7 @@ def review(
         return Replaced(notes=notes) if notes else _NOTHING_REPLACED
     versions, needless, whole = [], list[Target](), list[Kept]()
     is_lost = is_foreign = False
+    added_again: list[str] = []
     for output in outputs:
         if output.part_of is not None:
             continue
@@ -85,7 +88,10 @@ def review(
         )
         if is_shared and output.position < len(node.addresses):
             notes += _notes_on_shared(graph, node, output, change)
-        if is_shared and change is Growth.GREW and not displaced:
+        if is_shared and change is Growth.CONTAINS and _had_added(graph, node, output):
+            added_again.append(output.address)
+            whole, is_lost = [*whole, *parts, *displaced], True
+        elif is_shared and change is Growth.GREW and not displaced:
             name = f"{intent.name}-{output.position}{GROWN}"
             versions.append(trash.version_of(name, intent.ref, Removal.GROWN, parts, graph.addresses))
         elif is_shared and change in (None, Growth.CONTAINS) and not displaced:
@@ -103,7 +109,7 @@ def review(
         )
     else:
         needless += [part.slot for part in whole]
-    return Replaced(versions, needless, notes)
+    return Replaced(versions, needless, notes, added_again)
 
 
 _NOTHING_REPLACED = Replaced()
@@ -180,6 +186,14 @@ def _is_shared(graph: Graph, node: Node, output: Output) -> bool:
         node.key
     }
     return bool(others) or address not in node.record.addresses
+
+
+def _had_added(graph: Graph, node: Node, output: Output) -> bool:
+    """Whether this is a rebuild, and the file was as the tasks had left it, so with the task's earlier share."""
+    address = output.address
+    if node.need is CALLED or node.key not in graph.records.noted(address, Note.SHARE):
+        return False
+    return output.before == graph.ownership.written_at(node, address)
 
 
 def _notes_on_shared(graph: Graph, node: Node, output: Output, change: Growth | None) -> list[Noted]:

@@ -1,7 +1,7 @@
 """What an action would do, task by task. Only the plan that was shown is ever started."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from xxhash import xxh3_128_hexdigest
@@ -10,12 +10,11 @@ from tidewheel._core.settings import Settings
 from tidewheel.operations import amending, running
 from tidewheel.operations.advice import ways_out
 from tidewheel.operations.amending import Fate
-from tidewheel.operations.lineage import task_links
 from tidewheel.operations.reports import State, TaskRef, TaskReport, Why
 from tidewheel.operations.retention import older_than
 from tidewheel.operations.selection import Selection
 from tidewheel.operations.summary import because, counted
-from tidewheel.task import Task, original_of
+from tidewheel.task import Task
 
 _MAY_BE_HELD, _MAY_BE_NOTED, _WILL_BE_CHECKED = "may be held", "may be noted", "will be checked"
 _UNLESS_HELD = "will run unless held"
@@ -88,16 +87,13 @@ def _in_order(groups: list[Group]) -> list[Group]:
 def plan_to_run(tasks: list[Task], settings: Settings, redo: bool, with_missing: bool) -> Plan:
     result = running.plan(tasks, settings, redo=redo, with_missing=with_missing)
     alike: dict[tuple[str, str, tuple[object, ...]], list[TaskReport]] = {}
-    holders = (
-        _holders(result.findings.all(with_fresh=False), settings) if State.MAY_RUN in result.counts else {}
-    )
     for report in (report for state in result.counts for report in result.findings.in_state(state)):
-        word = _foreseen(report, report.key in holders)
+        word = _foreseen(report)
         if word != State.FRESH:
             kinds = (reason if reason.why is Why.ERROR else reason.why for reason in report.reasons)
             alike.setdefault((word, report.family, tuple(dict.fromkeys(kinds))), []).append(report)
     groups = _in_order([
-        Group([Step(word, report.ref, _why(report, holders)) for report in reports], ways_out(reports, settings))
+        Group([Step(word, report.ref, _why(report)) for report in reports], ways_out(reports, settings))
         for (word, _, _), reports in alike.items()
     ])  # fmt: skip
     counts = Counter(step.state for group in groups for step in group.steps)
@@ -108,34 +104,17 @@ def plan_to_run(tasks: list[Task], settings: Settings, redo: bool, with_missing:
     return Plan(_headline(counts), groups, notes, fresh, list(lacking.values()))
 
 
-def _holders(reports: Sequence[TaskReport], settings: Settings) -> dict[str, TaskReport]:
-    """For each task that may be held, the one at which that hold starts. Requirements come first."""
-    found = {report.key: report for report in reports if any(r.why is Why.THEN_HELD for r in report.reasons)}
-    if not found:
-        return found
-    ahead = [report for report in reports if report.state in (State.WILL_RUN, State.MAY_RUN)]
-    needs = task_links([report.task for report in ahead], settings, depth=1).needs
-    for report in ahead:
-        runs_as_in_luigi = original_of(report.task) is not report.task and not report.is_complete
-        holder = next((found[key] for key in needs[report.key] if key in found), None)
-        if holder and not runs_as_in_luigi:
-            found[report.key] = holder
-    return found
-
-
-def _why(report: TaskReport, holders: Mapping[str, TaskReport]) -> str:
-    holder = holders.get(report.key)
-    if holder is None or holder.key == report.key:
+def _why(report: TaskReport) -> str:
+    if all(reason.why is not Why.HELD_IF for reason in report.reasons):
         return because(report.reasons)
-    own = because([reason for reason in report.reasons if reason.why not in (Why.BEHIND, Why.THEN_HELD)])
-    return f"{own}{'; ' * bool(own)}it is held if {holder.label} is"
+    return because([reason for reason in report.reasons if reason.why not in (Why.BEHIND, Why.THEN_HELD)])
 
 
-def _foreseen(report: TaskReport, may_be_held: bool) -> str:
+def _foreseen(report: TaskReport) -> str:
     kinds = {reason.why for reason in report.reasons}
     if report.state is State.FRESH and Why.UNCHECKED in kinds:
         return _WILL_BE_CHECKED
-    if may_be_held:
+    if not kinds.isdisjoint((Why.THEN_HELD, Why.HELD_IF)):
         return _MAY_BE_HELD if report.state is State.MAY_RUN else _UNLESS_HELD
     return _MAY_BE_NOTED if report.state is State.MAY_RUN and Why.THEN_NOTED in kinds else report.state
 
