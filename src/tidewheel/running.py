@@ -13,6 +13,8 @@ NOTES_FOLDER = ".tw-state"
 """In `root_dir`. It says where the state is."""
 TRASH_FOLDER = ".tw-trash"
 TEMPORARY_PREFIX = ".tw-tmp-"
+LUIGI_TEMPORARY = "-luigi-tmp-"
+"""Between a path and a number, it names Luigi's unpublished work."""
 BESIDE = "beside "
 """With a path, a kind of report. Its value has the names that are about to be published beside that path."""
 TOUCHED = "touched "
@@ -82,11 +84,11 @@ class AttemptContext:
         return self.has_deleted or self.has_launched
 
     def is_publishing(self, source: object, destination: object) -> bool:
-        """Whether a rename only gives its unpublished work the name of its output."""
-        if type(source) is str and source in self.temporaries:
+        """Whether a rename only gives its unpublished work the name of an output that was not there."""
+        if type(source) is str and not self.copied:
             for target in self.targets:
                 if destination == getattr(target, "path", None):
-                    return True
+                    return source in self.temporaries or source.startswith(f"{destination}{LUIGI_TEMPORARY}")
         return False
 
     def stop(self, side_effect: str) -> None:

@@ -211,7 +211,9 @@ def test_success_in_another_root_dir_does_not_end_a_rerun_that_failed(quick):
 
 
 def test_plan_says_how_far_a_hold_would_spread(quick):
-    quick.pipeline(BASE + CHECKED.replace("class Check(Step):", 'class Check(Step):\n    rebuild_policy = "ask"'))
+    quick.pipeline(
+        BASE + CHECKED.replace("class Check(Step):", 'class Check(Step):\n    rebuild_policy = "ask"')
+    )
     quick.cli("run", "Gate")
     quick.arm("bad")
     plan = quick.cli("rerun", "Extract", "--plan").stdout.splitlines()

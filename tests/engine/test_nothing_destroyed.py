@@ -124,6 +124,19 @@ def test_history_that_each_day_appends_to_has_all_days(steps, workers):
     assert "noted" not in steps.cli("plan", "Add", *DAYS).stdout
 
 
+def test_history_that_is_written_anew_with_a_row_more_is_rolled_back(steps):
+    anew = """rows = open("history.csv").read() if os.path.exists("history.csv") else ""
+            with self.output()[0].open("w") as file:
+                file.write(rows)"""
+    steps.steps(
+        HISTORY.replace("""with open("history.csv", "w" if trial("overwrite") else "a") as file:""", anew)
+    )
+    steps.cli("run", "Add", "--date", "2026-11-01")
+    steps.arm("fail")
+    assert steps.cli("run", "Add", "--date", "2026-11-02").status == 1
+    assert steps.read("history.csv") == "1\n"
+
+
 def test_history_from_before_the_ledger_stays(steps):
     steps.steps(HISTORY)
     steps.write("history.csv", "1\n2\n")

@@ -15,6 +15,7 @@ from tidewheel._io.mounts import must_stay
 from tidewheel.running import (
     BESIDE,
     LONGEST_KEPT_NAME,
+    LUIGI_TEMPORARY,
     current_attempt,
     ensure_may_publish,
     temporary_name,
@@ -24,7 +25,6 @@ from tidewheel.target import FileAlreadyExists
 
 _MOVED_AFTER_NS = 5_000_000
 _CLOCK_TICK_NS = 20_000_000
-_LUIGIS = "-luigi-tmp-"
 
 
 class Unpublished(NamedTuple):
@@ -130,7 +130,7 @@ def unpublished(paths: Collection[str], attempts: Collection[str]) -> list[Unpub
     for folder, meant in outputs.items():
         for name in os.listdir(folder) if os.path.isdir(folder) else ():
             path = os.path.join(folder, name)
-            output, _, number = path.rpartition(_LUIGIS)
+            output, _, number = path.rpartition(LUIGI_TEMPORARY)
             if number.isdecimal() and output in meant:
                 found.append(Unpublished(path, {output: path}))
             elif temporary_owner(name) in attempts:

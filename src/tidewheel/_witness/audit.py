@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from tidewheel.running import TEMPORARY_PREFIX, attempt_in_context
+from tidewheel.running import LUIGI_TEMPORARY, TEMPORARY_PREFIX, attempt_in_context
 
 Handler = Callable[[str, tuple[Any, ...]], None]
 """Takes the event and its arguments. The code that raised the event is two frames above the handler's."""
@@ -29,11 +29,11 @@ def listen(events: Iterable[str], handler: Handler) -> None:
 def _hand_on(event: str, arguments: tuple[Any, ...]) -> None:
     if event in _handlers:
         # Every task's work is opened to be written and then to be hashed, and that is news to nobody.
-        if event == "open" and (
-            arguments[2] == _HASHING or (type(path := arguments[0]) is str and TEMPORARY_PREFIX in path)
-        ):
-            return
-        if (
+        if event == "open":
+            path = arguments[0] if type(arguments[0]) is str else ""
+            if arguments[2] == _HASHING or TEMPORARY_PREFIX in path or LUIGI_TEMPORARY in path:
+                return
+        elif (
             event == "os.rename"
             and (attempt := attempt_in_context.get())
             and attempt.is_publishing(*arguments[:2])

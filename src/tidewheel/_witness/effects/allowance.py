@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -40,15 +40,23 @@ class Allowance:
     """Whether a new file may be judged when the task ends, by whether it is still there."""
 
     def __init__(
-        self, outputs: Iterable[str], inputs: Callable[[], Iterable[str]], folder: str, homes: Iterable[str],
+        self, outputs: Iterable[str], inputs: Callable[[], Iterable[str]], folder: str, homes: Sequence[str],
         state_dir: str,
     ) -> None:  # fmt: skip
         """Paths are relative to `folder`. `homes` are the folders of the project and its data."""
-        self._folder = os.path.realpath(folder)
+        self._folder, self._given_homes, self._given_state_dir = folder, homes, state_dir
         self._outputs = self._places(outputs)
         self._find_inputs = inputs
-        self._homes = sorted({self._folder, *map(os.path.realpath, homes)}, key=len, reverse=True)
-        self._state_dir = os.path.realpath(state_dir)
+
+    # Most attempts write only their outputs, and need none of the rest.
+
+    @cached_property
+    def _homes(self) -> list[str]:
+        return sorted(set(map(os.path.realpath, (self._folder, *self._given_homes))), key=len, reverse=True)
+
+    @cached_property
+    def _state_dir(self) -> str:
+        return os.path.realpath(self._given_state_dir)
 
     def _places(self, paths: Iterable[str]) -> set[str]:
         places = set()
@@ -56,8 +64,8 @@ class Allowance:
             if is_url(path):
                 places.add(path.rstrip("/"))
             else:
-                whole = os.path.join(self._folder, path)
-                places |= {entry_at(whole), os.path.realpath(whole)}
+                entry = entry_at(os.path.join(self._folder, path))
+                places |= {entry, os.path.realpath(entry)} if os.path.islink(entry) else {entry}
         return places
 
     @cached_property

@@ -17,8 +17,8 @@ _NOTHING = Allowance((), list, os.sep, (), os.devnull)
 
 
 class Conduct:
-    def __init__(self, attempt: AttemptContext, allowance: Allowance) -> None:
-        self.allowance = allowance
+    def __init__(self, attempt: AttemptContext) -> None:
+        self._allowance: Allowance | None = None
         self.made: dict[str, str] = {}
         """What was not there before the attempt: a FILE, a FOLDER or a TEMPORARY, by real path."""
         self.stops = 0
@@ -33,6 +33,13 @@ class Conduct:
         that work has an end, unlike a daemon's."""
         self._attempt = attempt
         self._heard = 0
+
+    @property
+    def allowance(self) -> Allowance:
+        if self._allowance is None:  # an attempt that only makes a folder needs none
+            with trusted():
+                self._allowance = make() if (make := self._attempt.make_allowance) else _NOTHING
+        return self._allowance
 
     def has_made(self, path: str) -> bool:
         """Whether it is the attempt's own, or lies in a folder that came into being whole."""
@@ -120,8 +127,7 @@ def _above(path: str) -> list[str]:
 
 def conduct_of(attempt: AttemptContext) -> Conduct:
     if attempt.conduct is None:
-        with trusted():
-            conduct = Conduct(attempt, make() if (make := attempt.make_allowance) else _NOTHING)
+        conduct = Conduct(attempt)
         attempt.conduct = attempt.conduct or conduct  # another of its threads may have been quicker
     known: Conduct = attempt.conduct
     return known

@@ -152,7 +152,10 @@ def _takes_away(verb: str, path: str) -> None:
 def _on_making(event: str, arguments: tuple[Any, ...]) -> None:
     """A new folder is no effect, since making it twice does no harm. What is put in it may be."""
     if suspects() and (attempt := traced_attempt()):
-        path = entry_in(arguments[0], arguments[2] if event == "os.mkdir" else None)
+        folder = arguments[2] if event == "os.mkdir" else None
+        if folder == -1 and os.path.isdir(arguments[0]):  # as in `makedirs(..., exist_ok=True)`
+            return
+        path = entry_in(arguments[0], folder)
         if path and TEMPORARY_PREFIX not in path and not os.path.lexists(path):
             conduct = conduct_of(attempt)
             if path not in conduct.made:

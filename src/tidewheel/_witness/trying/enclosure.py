@@ -3,7 +3,7 @@
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from tidewheel._witness.effects.allowance import Allowance, is_url
@@ -44,7 +44,7 @@ class Enclosure:
             refuse_in_a_trial(f"reading the old {url} by a path of its own")
 
     def allowance(
-        self, outputs: Iterable[str], inputs: Callable[[], Iterable[str]], folder: str, homes: Iterable[str],
+        self, outputs: Iterable[str], inputs: Callable[[], Iterable[str]], folder: str, homes: Sequence[str],
         state_dir: str,
     ) -> Allowance:  # fmt: skip
         allowance = _SideAllowance(

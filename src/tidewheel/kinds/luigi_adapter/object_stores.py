@@ -9,7 +9,8 @@ from typing import Any, Self
 from weakref import WeakSet
 
 from tidewheel.kinds.luigi_adapter.clients import Borrowed, BorrowedGcs, BorrowedS3, ObjectFileSystem
-from tidewheel.kinds.luigi_adapter.remote_files import LUIGI_TEMPORARY, Files
+from tidewheel.kinds.luigi_adapter.remote_files import Files
+from tidewheel.running import LUIGI_TEMPORARY
 from tidewheel.stores.files import publishing, slots, trees
 from tidewheel.stores.files.object_store import HADOOP_FOLDER
 from tidewheel.stores.files.store import Entry, Store, below

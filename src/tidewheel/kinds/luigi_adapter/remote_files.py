@@ -9,13 +9,13 @@ import luigi
 import luigi.format
 
 from tidewheel._core.redaction import redact_urls
+from tidewheel.running import LUIGI_TEMPORARY
 from tidewheel.stores.files import custom, slots
 from tidewheel.target import FileSystemTarget, Target, fingerprint_bytes
 
 _LARGEST_READ = 16 << 20
 """With no version tag a file is read at every run. A larger one, like a directory, counts as a marker."""
 _UNFIT_TO_RENAME_IN = ("luigi.contrib.ssh", "luigi.contrib.hdfs.hadoopcli")
-LUIGI_TEMPORARY = "-luigi-tmp-"
 
 
 def is_a(candidate: object, class_name: str) -> bool:
