@@ -31,10 +31,12 @@ def do_diff(invocation: Invocation) -> int:
         import_modules(invocation.settings)
     tasks = invocation.tasks() if invocation.selection else None
     found, notes = changes(tasks, invocation.settings, options.version, options.run)
+    if invocation.output.wants_json:
+        invocation.output.report({"tasks": [change.as_json() for change in found], "notes": notes})
+        return 0
     lines = [summarise((change.task, change.diff) for change in found if change.is_compared)]
     lines += [*_bases(found), *_origins(found), *_other_versions(found), *(f"note: {n}" for n in notes)]
     invocation.output.say("\n".join(filter(None, lines)) or "There is nothing to compare.")
-    invocation.output.report({"tasks": [change.as_json() for change in found], "notes": notes})
     return 0
 
 

@@ -29,7 +29,8 @@ def _flag(parameter: ParameterEntry) -> str:
 
 def _table(rows: Sequence[Sequence[str]], indent: str = "") -> list[str]:
     columns = [column for column in zip(*rows, strict=True) if any(column)]
-    padded = [[text.ljust(max(map(len, column))) for text in column] for column in columns]
+    widths = [max(map(len, column)) for column in columns]
+    padded = [[text.ljust(width) for text in column] for column, width in zip(columns, widths, strict=True)]
     return [indent + "  ".join(row).rstrip() for row in zip(*padded, strict=True)]
 
 
@@ -107,8 +108,9 @@ def do_info(invocation: Invocation) -> int:
             lines += _cell_lines(cell, made.get(cell.report.key))
         if len(cells) > _MOST_TASKS_SHOWN:
             lines.append(f"and {counted(len(cells) - _MOST_TASKS_SHOWN, 'more task')}; see: tidewheel status")
-        report["tasks"] = [_cell_as_json(cell, made.get(cell.report.key)) for cell in cells]
-        report["needs"], report["needed_by"] = map(_relatives_as_json, (needs, needed_by))
+        if invocation.output.wants_json:
+            report["tasks"] = [_cell_as_json(cell, made.get(cell.report.key)) for cell in cells]
+            report["needs"], report["needed_by"] = map(_relatives_as_json, (needs, needed_by))
         tables = [_task_rows(needs), _task_rows(needed_by)]
     else:
         links = class_links(found.classes, settings)

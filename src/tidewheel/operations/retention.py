@@ -29,7 +29,9 @@ def older_than(selection: Selection, age: str, settings: Settings) -> tuple[list
         if selection.has_periods:
             tasks, notes = selection.tasks(), list[str]()
         else:
-            tasks, notes = rebuild_all(selection.among(ledger.family_references(family)))
+            # With a margin, since the ledger places a plain date in the machine's zone.
+            old = [ref for ref in ledger.family_references(family) if (ref.period or 0) < limit + 2 * _DAY]
+            tasks, notes = rebuild_all(selection.among(old))
             last = grain.period_at(limit, zone)
             length = last.end_time - last.start_time
             stretch = max(2 * length, min(_LONGEST_GAP, _LONGEST_GAP_IN_PERIODS * length))

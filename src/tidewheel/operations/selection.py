@@ -178,13 +178,25 @@ def built_on(ledger: Ledger, ids: Sequence[str]) -> tuple[list[Task], list[str]]
         found.update(dict.fromkeys(level))
     references = sorted(ledger.references(list(found)).values(), key=lambda ref: (ref.period or 0, ref.key))
     dependants, lost = rebuild_all(references)
-    return [task for task in dependants if not _was_written_over(ledger, task)], lost
+    written_over = _written_over(
+        ledger, [task for task in dependants if type(task).complete is Task.complete]
+    )
+    return [task for task in dependants if task.task_id not in written_over], lost
 
 
-def _was_written_over(ledger: Ledger, task: Task) -> bool:
-    """Whether another task has written its path since, so that it is left alone."""
-    record = ledger.records([task.task_id])[task.task_id]
-    if type(task).complete is not Task.complete or record.in_place:
-        return False
-    owners = set(ledger.owners(record.addresses).values()) - {task.task_id, *record.inputs}
-    return any(other.digests != record.digests for other in ledger.records(list(owners)).values())
+def _written_over(ledger: Ledger, tasks: Sequence[Task]) -> set[str]:
+    """The ids of those whose path another task has written since, so that they are left alone."""
+    records = {
+        key: r for key, r in ledger.records([task.task_id for task in tasks]).items() if not r.in_place
+    }
+    owners = ledger.owners([address for record in records.values() for address in record.addresses])
+    rivals = {
+        key: {owners[address] for address in record.addresses if address in owners} - {key, *record.inputs}
+        for key, record in records.items()
+    }
+    theirs = ledger.records(list({rival for found in rivals.values() for rival in found}))
+    return {
+        key
+        for key, record in records.items()
+        if any(rival in theirs and theirs[rival].digests != record.digests for rival in rivals[key])
+    }
