@@ -301,3 +301,32 @@ def test_history_finds_values_and_periods_behind_many_later_attempts(quick):
     assert found("--date", "2026-09-02") == ["b 2026-09-02", "a 2026-09-02"]
     assert found("--date", "2026-07-01", "--and", "--shop", "a")[:2] == ["b 2026-07-01", "a 2026-09-03"]
     assert found("--shop", "c") == []
+
+
+LATEST = """
+class Raw(tw.Task):
+    n = tw.IntParameter()
+
+    def output(self):
+        return tw.LocalTarget(f"raw{self.n}.json")
+
+    def run(self):
+        self.output().write_json(self.n)
+
+@tw.requires(Raw)
+class Latest(tw.Task):
+    def output(self):
+        return tw.LocalTarget("latest.json")
+
+    def run(self):
+        self.output().write_json(self.input().read_json())
+"""
+
+
+def test_downstream_leaves_out_a_dependant_whose_path_another_task_has_written_since(quick):
+    quick.pipeline(LATEST)
+    assert quick.cli("run", "Latest", "--n", 1).status == 0
+    assert quick.cli("rerun", "Latest", "--n", 2, "--with-missing").status == 0
+    for n, families in ((1, ["Raw"]), (2, ["Raw", "Latest"])):
+        tasks = quick.cli("clean", "Raw", "--n", n, "--downstream", "--json").json["tasks"]
+        assert [task["family"] for task in tasks] == families
