@@ -63,13 +63,27 @@ def main():
         write_project(folder)
         importing = partial(python, "-c", "import pipeline", folder=folder)
         run = partial(tidewheel, "run", "All", folder=folder)
+
+        def run_one():
+            (folder / "data/5.txt").unlink()
+            cost = run()
+            require(cost.output.startswith("Ran 1 task"), cost.output)
+            return cost
+
         importing()
         built = run()
-        imported, no_op = map(best, in_turns(options.repeats, importing, run))
+        imported, no_op, one = map(best, in_turns(options.repeats, importing, run, run_one))
         counts = json.loads(run("--json").output)["counts"]
     require(counts == {"fresh": MODULES}, counts)
-    table("The first run: wall, CPU", "A no-op", "Importing the project", "Ratio", "Goal")
-    row(built, no_op, imported, no_op.over(imported), MOST_RATIO)
+    table(
+        "The first run: wall, CPU",
+        "A run of one task",
+        "A no-op",
+        "Importing the project",
+        "The no-op's ratio",
+        "Goal",
+    )
+    row(built, one, no_op, imported, no_op.over(imported), MOST_RATIO)
     return int((no_op.cpu / imported.cpu if options.cpu else no_op.seconds / imported.seconds) > MOST_RATIO)
 
 

@@ -103,3 +103,17 @@ def test_a_run_with_nothing_to_do_parses_nothing(project):
         assert project.cli("run", "Price").status == 0
     imported = project.python("-X", "importtime", "-m", "tidewheel", "run", "Price").text
     assert "engine.code.cache" in imported and "engine.code.pieces" not in imported
+
+
+def test_a_run_of_unchanged_code_parses_nothing_either(project):
+    project.env = {"PYTHONDONTWRITEBYTECODE": ""}
+    project.pipeline("""
+        class Price(tw.TaskDay):
+            def run(self): self.output().write_json(1)
+    """)
+    for day in ("2026-01-01", "2026-01-02"):
+        assert project.cli("run", "Price", "--date", day).status == 0
+    imported = project.python(
+        "-X", "importtime", "-m", "tidewheel", "run", "Price", "--date", "2026-01-03"
+    ).text
+    assert "Ran 1 task" in imported and "engine.code.pieces" not in imported

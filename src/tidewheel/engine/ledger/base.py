@@ -325,6 +325,11 @@ class Ledger(ABC):
         rows = self.query("SELECT parts FROM codes WHERE digest = ?", (digest,))
         return self.decode(rows[0][0]) if rows else {}
 
+    def known_codes(self, digests: Sequence[str]) -> set[str]:
+        return {
+            digest for (digest,) in self.query_in("SELECT digest FROM codes WHERE digest IN ({})", digests)
+        }
+
     def add_codes(self, codes: Mapping[str, Mapping[str, str]]) -> None:
         rows = [(digest, encode(parts)) for digest, parts in codes.items()]
         self.write_many("INSERT INTO codes VALUES (?,?) ON CONFLICT DO NOTHING", rows)

@@ -365,10 +365,12 @@ class Checkpoints:
                 self._needless += [kept.slot for kept in trash.slots_of(version, {}, self._graph.addresses)]
 
     def _store_codes(self) -> None:
-        prints = [code for code in list(self._graph.codes.values()) if code]
-        new = {code.digest: code.parts for code in prints if code.digest not in self._stored_codes}
-        self._ledger.add_codes(new)
-        self._stored_codes.update(new)
+        codes = list(self._graph.codes.values())
+        prints = {code.digest: code for code in codes if code and code.digest not in self._stored_codes}
+        # Parts are not cached, so asking for them analyses the project's code.
+        known = self._ledger.known_codes(list(prints))
+        self._ledger.add_codes({digest: code.parts for digest, code in prints.items() if digest not in known})
+        self._stored_codes.update(prints)
 
     def _store_amendments(self) -> None:
         locks, ledger = self.locks, self._ledger
