@@ -294,3 +294,23 @@ def test_only_names_on_record_keep_a_credential(connect, ledger_setting, tmp_pat
         assert "new" not in Dump("password=new host=db").task_id
         assert redact_name(address) == address
         assert "new" not in redact_name("https://a.test/?api_key=new")
+
+
+def test_each_step_of_a_deep_chain_finds_its_own_record(project, ledger_setting):
+    source = """
+        class Link(tw.Task):
+            n = tw.IntParameter()
+            def requires(self):
+                return Link(self.n - 1) if self.n else []
+            def output(self):
+                return tw.LocalTarget(f"out/{self.n}")
+            def run(self):
+                ran(str(self.n))
+                self.output().write_json(self.n)
+    """
+    project.pipeline(source, f'ledger = "{ledger_setting}"')
+    project.cli("run", "Link", "--n", 250)
+    for n in (9, 99, 100, 170):
+        project.write(f"out/{n}", "damaged")
+    redone = project.cli("run", "Link", "--n", 251)
+    assert redone.ran == ["9", "99", "100", "170", "251"] and "adopted" not in redone.stdout

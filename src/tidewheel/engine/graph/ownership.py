@@ -33,10 +33,11 @@ class Ownership:
 
     def add(self, node: Node) -> None:
         for address in node.addresses:
-            users = self._users.setdefault(address, [])
-            users.append(node)
-            if len(users) > 1:
+            if address in self._users:
+                self._users[address].append(node)
                 self.shared.add(address)
+            else:
+                self._users[address] = [node]
 
     def users(self, address: str) -> Sequence[Node]:
         return self._users.get(address, ())

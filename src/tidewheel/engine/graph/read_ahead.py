@@ -22,12 +22,9 @@ class _Stretch:
         self.uses = 0
 
     def next_size(self) -> int:
-        """Where ids do not follow the walk, it comes down to asking for one at a time."""
-        return (
-            min(self.size * 2, _LARGEST)
-            if self.uses > max(self.size // 4, 1) or self.size == 1
-            else max(self.size // 4, 1)
-        )
+        """Where ids do not follow the walk, it stays small."""
+        is_of_use = self.uses * 4 > self.size
+        return min(self.size * 2, _LARGEST) if is_of_use else self.size // 2
 
 
 class ReadAhead:

@@ -94,7 +94,7 @@ class Graph:
         for task in tasks:
             if not (node := self.node_for(task)).traits.is_no_requirement:
                 nodes.append(node)
-        return list(dict.fromkeys(nodes)) if len(nodes) > 1 else nodes
+        return list(dict.fromkeys(nodes)) if len(nodes) > 1 else nodes[:]  # a copy has no room to spare
 
     def _traits_of(self, task: Task) -> Traits:
         if type(task.complete) is not MethodType:  # replaced on the instance, as tests do
@@ -307,7 +307,7 @@ class Graph:
             node.requires_error = where + describe(error)
             node.task.trigger_event(Event.BROKEN_TASK, node.task, error)
             return False
-        node.deps = node.required = self.nodes_for(tasks)
+        node.deps = node.required = self.nodes_for(tasks) if tasks else NOTHING
         node.is_expanded, node.is_boundary = True, False
         return True
 

@@ -68,7 +68,7 @@ class Neighbours:
         if (known := self._by_address.get(folder + slash)) is None:
             path = self._graph.addresses.path(address).rpartition("/")[0]
             known = self._by_address[folder + slash] = self._folder(path)
-        return xxh3_64_intdigest(f"{known[0]}/{name}".encode(errors="surrogatepass")), known[1]
+        return xxh3_64_intdigest(f"{known[0]}/{name}".encode("utf-8", "surrogatepass")), known[1]
 
     def _all_hashes(self, address: str) -> list[tuple[int, tuple[int, ...]]]:
         """A run that writes through a link claims the link and what is behind it."""

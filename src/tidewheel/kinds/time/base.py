@@ -194,6 +194,8 @@ class TaskBase(Task):
         state = self.__dict__
         state.update(values)
         state["_given"] = given
+        if given is not None:
+            state["_date"] = values["date_value"]
         state["param_kwargs"] = values
         state["task_id"] = signature.task_id(values)
 
@@ -227,12 +229,10 @@ class TaskBase(Task):
 
     # The period
 
-    @property
+    @derived
     def _date(self) -> Period:
-        period: Period | None = self.param_kwargs["date_value"]
-        if period is None:
-            raise UsageError(f"{self.task_family} was made without a date. Give it one.")
-        return period
+        """A task that has one has it as an attribute."""
+        raise UsageError(f"{self.task_family} was made without a date. Give it one.")
 
     @derived
     def period(self) -> Period:
