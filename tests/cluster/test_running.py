@@ -256,3 +256,32 @@ class Report(Writer):
     assert "stopped before appending to audit.csv" in held.stdout
     assert project.read("Report.txt") == "plain"
     assert not (project / "audit.csv").exists()
+
+
+def test_a_slow_task_among_quick_ones_holds_none_of_them_back(project, cluster):
+    project.pipeline(
+        f"""{WRITER}
+class Step(Writer):
+    n = tw.IntParameter()
+    def run(self):
+        ran(str(self.n))
+        if self.n == 40:
+            gate("slow")
+        self.write(self.n)
+
+class Others(Writer):
+    def requires(self):
+        return [Step(n) for n in range(80) if n != 40]
+    def run(self):
+        self.write("all")
+
+class All(tw.WrapperTask):
+    def requires(self):
+        return [*map(Step, range(80)), Others()]
+"""
+    )
+    run = project.start("run", "All")
+    wait_until((project / "Others.txt").exists)
+    project.open_gate("slow")
+    result = project.finish(run)
+    assert (result.status, sorted(map(int, result.ran))) == (0, list(range(80)))

@@ -3,11 +3,12 @@
 from abc import abstractmethod
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, cached_property
 from hashlib import md5
 from itertools import product
 from os.path import commonprefix
 
+from tidewheel.stores.files.slots import is_slot
 from tidewheel.stores.files.store import SUCCESS, Entry, Found, Store, below, concurrently, unless_refused
 from tidewheel.target import FLAG_WORDS, LONGEST_FLAG, MARKER, is_flag
 
@@ -15,6 +16,8 @@ PAGE_SIZE = 1000
 HADOOP_FOLDER = "_$folder$"
 _FEWEST_WORTH_A_PAGE = 8
 _FEWEST_WORTH_ANOTHER = 40  # a full page takes about as long as this many concurrent look-ups
+_SHORT_PAGE = 8
+_MOST_REMEMBERED = 100_000
 _AFTER_SLASH = chr(ord("/") + 1)
 
 
@@ -29,6 +32,7 @@ def _flag_digests() -> frozenset[str]:
 
 class ObjectStore(Store):
     lists_in_order = True
+    _may_list = True
 
     @abstractmethod
     def pages(
@@ -51,10 +55,35 @@ class ObjectStore(Store):
     # The answer for one missing key does not say whether the bucket is there. The listing after it does.
 
     def look(self, key: str) -> Found | None:
+        is_likely_missing = key in self._missing or is_slot(key)
+        found = listed[key] if is_likely_missing and (listed := self._listed(key)) else self._ask_twice(key)
+        self._remember({key: found})
+        return found
+
+    def _ask_twice(self, key: str) -> Found | None:
         if key and (file := self.stat(key)):
             return Found(False, [file])
         files = self._all(below(key))
         return Found(True, files) if files else None
+
+    def _listed(self, key: str) -> dict[str, Found | None]:
+        """One short listing rules out both a file and a directory. It is empty if that settles nothing."""
+        if not (key and self.lists_in_order and self._may_list):
+            return {}
+        if (page := unless_refused(lambda: next(self.pages(key, size=_SHORT_PAGE)))) is None:
+            self._may_list = False  # a policy may allow listing only deeper down
+        return _answers([key], *page) if page else {}
+
+    def _remember(self, answers: dict[str, Found | None]) -> None:
+        if len(self._missing) > _MOST_REMEMBERED:
+            self._missing.clear()
+        for key, found in answers.items():
+            (self._missing.discard if found else self._missing.add)(key)
+
+    @cached_property
+    def _missing(self) -> set[str]:
+        """Keys that were last seen missing. That chooses the request, and is never the answer."""
+        return set()
 
     def is_complete(self, key: str) -> bool:
         if key and self.stat(key):
@@ -63,6 +92,8 @@ class ObjectStore(Store):
         return first is not None and first.key == below(key, SUCCESS)
 
     def has_anything(self, key: str) -> bool:
+        if key in self._missing and (listed := self._listed(key)):
+            return listed[key] is not None
         return bool((key and self.stat(key)) or self._first(below(key)))
 
     def folder_markers(self, key: str) -> list[Entry]:
@@ -74,6 +105,7 @@ class ObjectStore(Store):
 
     def look_many(self, keys: Sequence[str]) -> list[Found | None]:
         known = self._scan(keys)
+        self._remember(known)
         rest = sorted(set(keys) - known.keys())
         known.update(zip(rest, concurrently(self.look, rest), strict=True))
         return [known[key] for key in keys]

@@ -175,6 +175,7 @@ class S3Store(ObjectStore):
         return bytes(import_extra("fsspec.asyn", "s3").sync(self.fs.loop, get))
 
     def put(self, source: IO[bytes], size: int, key: str) -> None:
+        self._missing.discard(key)
         kind, compression = mimetypes.guess_type(posixpath.basename(key))
         headers: Options = {"ContentType": kind} if kind and not compression else {}
         headers = s3_copies.parked(

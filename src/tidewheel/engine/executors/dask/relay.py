@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from contextlib import suppress
 from enum import Enum, auto
 from queue import SimpleQueue
@@ -16,10 +17,12 @@ from typing import Any, NamedTuple
 import tidewheel
 from tidewheel.engine.executors.shipping import PackedYield
 from tidewheel.engine.worker.capture import log_path
-from tidewheel.engine.worker.messages import RESOURCES, Ended, Said
+from tidewheel.engine.worker.messages import RESOURCES, Ended, Resume, Said
 
 AGENT_VARIABLE = "_TIDEWHEEL_AGENT"
 _TETHER_SECONDS = 0.05
+_BATCH_SECONDS = 0.1
+"""After this a step with several orders answers, so that a slow one holds back neither results nor orders."""
 _LONGEST_PIECE = 4 << 20
 _AGENT = "from tidewheel.engine.executors.agent import main; main()"
 
@@ -33,11 +36,26 @@ class Begin(NamedTuple):
     timeout: float
 
 
+class Await(NamedTuple):
+    """For an order that an earlier step has passed on."""
+
+    name: str
+
+
+Order = Begin | Resume | Await
+
+
 class Answer(NamedTuple):
     report: PackedYield | Ended
     messages: list[Said]
     log: tuple[int, bytes]
     """The rest of the log, and where that begins."""
+
+
+class Progress(NamedTuple):
+    answers: list[Answer]
+    """To the first orders."""
+    is_next_under_way: bool
 
 
 class Command(Enum):
@@ -105,6 +123,23 @@ class _Relay:
         with self.changed:
             self.changed.wait_for(lambda: self.has_ended or (or_greeting and self.greeting is not None))
 
+    def carry_out(self, order: Order, patience: float | None) -> Answer | None:
+        name = order.name
+        with self.changed:
+            # It has a report already if its process died while it waited at a yield.
+            if name not in self.reports and not isinstance(order, Await):
+                self.outbox.put(order)
+            self.changed.wait_for(lambda: name in self.reports or self.has_ended, patience)
+            if name not in self.reports:
+                return None
+            report, messages = self.reports.pop(name), self.messages.pop(name, [])
+        log = self.read_log(name)
+        if isinstance(report, Ended):
+            self.log_received.pop(name, None)
+            with suppress(OSError):
+                os.remove(log_path(self.logs, name))
+        return Answer(report, messages, log)
+
     def read_log(self, name: str, most: int = -1) -> tuple[int, bytes]:
         offset = self.log_received.get(name, 0)
         with suppress(FileNotFoundError), open(log_path(self.logs, name), "rb") as log:
@@ -134,27 +169,26 @@ async def join(token: str, version: str, tether: str, preflight: bytes, dask_wor
 
 
 def step(token: str, number: int, packed: bytes) -> bytes:
-    """The Dask task. Gives an `Answer`, or None if the agent has gone."""
-    relay, order = _relays.get(token), pickle.loads(packed)
+    """The Dask task, which carries out orders in turn. Gives their `Progress`, or None if the agent has gone."""
+    relay, orders = _relays.get(token), pickle.loads(packed)
     if relay is None:
         return pickle.dumps(None)
-    name = order.name
     with relay.changed:
         if number in relay.steps_taken:  # Dask computes a task again when its result gets lost
             return pickle.dumps(None)
         relay.steps_taken.add(number)
-        if name not in relay.reports:  # which it is if its process died while it waited at a yield
-            relay.outbox.put(order)
-        relay.changed.wait_for(lambda: name in relay.reports or relay.has_ended)
-        report, messages = relay.reports.pop(name, None), relay.messages.pop(name, [])
-    if report is None:
-        return pickle.dumps(None)
-    log = relay.read_log(name)
-    if isinstance(report, Ended):
-        relay.log_received.pop(name, None)
-        with suppress(OSError):
-            os.remove(log_path(relay.logs, name))
-    return pickle.dumps(Answer(report, messages, log))
+    answers, deadline = [], time.monotonic() + _BATCH_SECONDS
+    for order in orders:
+        patience = deadline - time.monotonic() if len(orders) > 1 else None
+        if answer := relay.carry_out(order, patience):
+            answers.append(answer)
+        elif relay.has_ended and not answers:
+            return pickle.dumps(None)
+        else:
+            return pickle.dumps(Progress(answers, is_next_under_way=True))
+        if time.monotonic() > deadline:
+            break
+    return pickle.dumps(Progress(answers, is_next_under_way=False))
 
 
 def poll(token: str, packed: bytes) -> bytes:

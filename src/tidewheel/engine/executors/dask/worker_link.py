@@ -3,10 +3,11 @@
 import asyncio
 import os
 import pickle
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 import tidewheel
 from tidewheel import clock
@@ -21,6 +22,12 @@ from tidewheel.engine.worker.messages import RESOURCES, Ended, Resume, Said
 
 _NEWS_SECONDS = 0.5
 _LEAVING_SECONDS = 5.0
+
+
+class _Step(NamedTuple):
+    label: str
+    order: relay.Order
+    answer: "asyncio.Future[relay.Answer | None]"
 
 
 class WorkerLink:
@@ -44,6 +51,9 @@ class WorkerLink:
         self._token = os.urandom(8).hex()
         self._tether: Any = None
         self._numbers = count()
+        self._waiting: deque[_Step] = deque()
+        self._lanes: set[asyncio.Task[Any] | None] = set()
+        """Each has one Dask task under way, and there is one for each thread at most."""
         self._running: dict[str, int] = {}
         """How much of each attempt's log has arrived."""
         self._said: dict[str, dict[str, object]] = {}
@@ -78,8 +88,9 @@ class WorkerLink:
         name, answer = order.name, None
         if self.is_usable:
             self._running.setdefault(name, 0)
-            with suppress(Exception):
-                answer = await self._submit(label, order)
+            self._waiting.append(step := _Step(label, order, asyncio.get_running_loop().create_future()))
+            self._man_lanes()
+            answer = await step.answer
         self._running.pop(name, None)
         self._said.pop(name, None)
         if answer is None:
@@ -95,11 +106,40 @@ class WorkerLink:
         self._said.pop(name, None)
         return report._replace(worker=self.address)
 
-    async def _submit(self, label: str, order: relay.Begin | Resume) -> relay.Answer | None:
+    async def _work_off(self) -> None:
+        """A Dask task costs more than a quick attempt, so each takes a thread's share of those that wait."""
+        waiting, own = self._waiting, list[_Step]()
+        while own or waiting:
+            steps = own or [
+                waiting.popleft() for _ in range(min(len(waiting), -(-self.load // self.threads) or 1))
+            ]
+            progress, own = None, []
+            if self.is_usable:
+                with suppress(Exception):
+                    progress = await self._submit(steps[0].label, [step.order for step in steps])
+            answers = progress.answers if progress else [None] * len(steps)
+            for step, answer in zip(steps, answers, strict=False):
+                if not step.answer.cancelled():
+                    step.answer.set_result(answer)
+            left = steps[len(answers) :]
+            if progress is None:
+                self.lose()
+            elif progress.is_next_under_way:
+                slow = left.pop(0)
+                own = [slow._replace(order=relay.Await(slow.order.name))]
+            waiting.extendleft(reversed(left))
+            self._man_lanes()
+        self._lanes.discard(asyncio.current_task())
+
+    def _man_lanes(self) -> None:
+        for _ in range(min(len(self._waiting), self.threads - len(self._lanes))):
+            self._lanes.add(asyncio.create_task(self._work_off()))
+
+    async def _submit(self, label: str, orders: list[relay.Order]) -> relay.Progress | None:
         """Pinned, since Dask would otherwise run it again on another worker when this one is lost."""
         number = next(self._numbers)
         future = self._client.submit(
-            relay.step, self._token, number, pickle.dumps(order), key=f"{label}-{self._token}{number:016x}",
+            relay.step, self._token, number, pickle.dumps(orders), key=f"{label}-{self._token}{number:016x}",
             workers=[self.address], allow_other_workers=False, retries=0,
         )  # fmt: skip
         result = asyncio.ensure_future(future.result())
