@@ -175,6 +175,11 @@ def test_many_targets_take_few_requests(place, monkeypatch):
     monkeypatch.setattr(store, "_call", lambda method, **rest: calls.append(method) or call(method, **rest))
     assert sum(map(bool, RemoteTarget.fingerprint_many(targets))) == 90
     assert len(calls) <= 2
+    calls.clear()
+    assert targets[-1].fingerprint() is None and not targets[-1].has_remains()
+    assert len(calls) == 2
+    place.put(f"{names[-1]}/part", b"made by somebody else meanwhile")
+    assert targets[-1].has_remains()
 
 
 @on("webhdfs")

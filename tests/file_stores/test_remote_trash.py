@@ -12,7 +12,7 @@ import tidewheel as tw
 from tidewheel import RemoteTarget, clock, target_for
 from tidewheel.mock import MockTarget
 from tidewheel.running import AttemptContext, attempt_in_context
-from tidewheel.stores.files import slots
+from tidewheel.stores.files import companions, slots
 from tidewheel.target import FileAlreadyExists
 
 EVERYWHERE = ("moto", "gcs", "hdfs", "webhdfs", "ftp", "memory", "file")
@@ -194,6 +194,41 @@ def test_companions_are_published_and_belong_to_their_file(place, capsys):
     write_shapefile(target, "newest")
     assert "roads.prj" not in place.files()
     assert {"old", "prj"} <= {read(kept) for kept in set_aside(capsys)}
+
+
+@on("moto", "gcs", "memory")
+@pytest.mark.parametrize("name", ["table.csv", "model"])
+def test_companions_count_whatever_the_format(place, name):
+    def publish(schema):
+        with target.temporary_path() as path:
+            write(target.at(path), "the same rows as ever")
+            write(target.at(f"{path}.schema"), schema)
+        return fingerprint()
+
+    def fingerprint():
+        assert RemoteTarget.fingerprint_many(targets)[5] == target.fingerprint()
+        return target.fingerprint()
+
+    targets = [RemoteTarget(place / f"{day}/{name}") for day in range(10)]
+    target = targets[5]
+    before = publish("old")
+    target.move_to(first := target.trash_slot("1"))
+    assert publish("new") != before
+    target.move_to(second := target.trash_slot("2"))
+    first.move_to(target)
+    assert fingerprint() == before
+
+    store, key = target.fs.locate(target.path)
+    store.delete_files([companions.flag_of(key)])  # as an earlier release published it
+    plain = fingerprint()
+    target.move_to(third := target.trash_slot("3"))
+    second.move_to(target)
+    target.move_to(fourth := target.trash_slot("4"))
+    third.move_to(target)
+    assert fingerprint() == plain != before
+    for slot in (first, second, third, fourth):
+        slot.drop_slot()
+    assert not place.hidden()
 
 
 @on("memory")

@@ -1,10 +1,17 @@
 """Reaching the server, and keeping projects and hosts apart."""
 
 import shutil
+from contextlib import nullcontext
+from unittest import mock
 
 import pytest
 from support.project import Project
 from support.servers import free_port
+
+from tidewheel._core.settings import Settings
+from tidewheel._io.mounts import Mount
+from tidewheel.engine.ledger import open_ledger
+from tidewheel.errors import UsageError
 
 pytestmark = pytest.mark.xdist_group("ledger")
 
@@ -109,3 +116,31 @@ def test_the_ledger_follows_a_project_that_moves(checkout, tmp_path):
     result = copy.cli("run", "Local")
     assert (result.status, result.ran) == (0, [])
     assert moved.cli("run", "Local").status == 2
+
+
+@pytest.mark.parametrize("options", ["rw,vers=4.2,hard", "rw,acregmin=0,acregmax=0,acdirmin=0,acdirmax=0"])
+def test_a_second_host_needs_a_mount_that_shows_the_latest_files(
+    postgres_url, tmp_path, monkeypatch, options
+):
+    def use_local_outputs(**more):
+        with open_ledger(Settings(str(tmp_path)).replace(ledger=postgres_url, **more)) as ledger:
+            ledger.require_home()
+
+    monkeypatch.setattr("tidewheel._io.mounts.mounts", lambda: [Mount("/", "nfs4", None, options)])
+    use_local_outputs()
+    monkeypatch.setattr("socket.gethostname", lambda: "second")
+    with nullcontext() if "acregmax=0" in options else pytest.raises(UsageError, match="actimeo=0"):
+        use_local_outputs()
+    use_local_outputs(ledger_moved=True)
+    use_local_outputs()
+
+
+def test_a_pooler_whose_clients_share_a_session_is_refused(postgres_url, tmp_path, monkeypatch):
+    import psycopg
+
+    with psycopg.connect(postgres_url, autocommit=True) as shared, monkeypatch.context() as patch:
+        patch.setattr(psycopg, "connect", lambda **_: client)
+        client = mock.MagicMock(execute=shared.execute)
+        client.__enter__.return_value, client.__exit__.return_value = client, False
+        with pytest.raises(UsageError, match="pooler in transaction mode"):
+            open_ledger(Settings(str(tmp_path)).replace(ledger=postgres_url))

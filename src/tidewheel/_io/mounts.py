@@ -21,6 +21,8 @@ class Mount(NamedTuple):
     """Such as "ext4" or "nfs"."""
     device: int | None = None
     """The `st_dev` of its files. Known only on Linux."""
+    options: str = ""
+    """Those of its file system, with commas between. Known only on Linux."""
 
 
 def mounts() -> list[Mount]:
@@ -45,7 +47,8 @@ def _from_line(line: bytes) -> Mount:
     fields = line.split(b" ")
     point = re.sub(rb"\\([0-7]{3})", lambda octal: bytes([int(octal[1], 8)]), fields[4])
     kind = fields[fields.index(b"-", 6) + 1]
-    return Mount(os.fsdecode(point), os.fsdecode(kind), os.makedev(*map(int, fields[2].split(b":"))))
+    device = os.makedev(*map(int, fields[2].split(b":")))
+    return Mount(os.fsdecode(point), os.fsdecode(kind), device, os.fsdecode(fields[-1].strip()))
 
 
 def mount_of(path: str) -> Mount | None:

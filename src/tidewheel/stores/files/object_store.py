@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property
 from hashlib import md5
 from itertools import product
@@ -104,37 +104,50 @@ class ObjectStore(Store):
         return {file.key[len(below(folder)) :].partition("/")[0] for file in self._all(below(folder, start))}
 
     def look_many(self, keys: Sequence[str]) -> list[Found | None]:
-        known = self._scan(keys)
+        return self.look_around(keys, str)[0]
+
+    def look_around(
+        self, keys: Sequence[str], neighbour_of: Callable[[str], str]
+    ) -> tuple[list[Found | None], dict[str, Found | None]]:
+        known, neighbours = self._scan(keys, neighbour_of)
         self._remember(known)
         rest = sorted(set(keys) - known.keys())
         known.update(zip(rest, concurrently(self.look, rest), strict=True))
-        return [known[key] for key in keys]
+        return [known[key] for key in keys], neighbours
 
     def are_complete(self, keys: Sequence[str]) -> list[bool]:
         known = {
             key: found is not None and any(file.key in (key, below(key, SUCCESS)) for file in found.files)
-            for key, found in self._scan(keys).items()
+            for key, found in self._scan(keys)[0].items()
         }
         rest = sorted(set(keys) - known.keys())
         known.update(zip(rest, concurrently(self.is_complete, rest), strict=True))
         return [known[key] for key in keys]
 
-    def _scan(self, keys: Sequence[str]) -> dict[str, Found | None]:
+    def _scan(
+        self, keys: Sequence[str], neighbour_of: Callable[[str], str] = str
+    ) -> tuple[dict[str, Found | None], dict[str, Found | None]]:
         """Answer from listings for as long as they pay, which they don't among many unrelated keys."""
         known: dict[str, Found | None] = {}
+        neighbours: dict[str, Found | None] = {}
         waiting = sorted(set(keys) - {""})
         while self.lists_in_order and len(waiting) >= _FEWEST_WORTH_A_PAGE:
             prefix = commonprefix(waiting)  # noqa: RUF071  (keys are text, not paths)
+            after = _shortly_before(waiting[0])
             try:
-                page, more = next(self.pages(prefix, after=_shortly_before(waiting[0])))
+                page, more = next(self.pages(prefix, after=after))
             except PermissionError:  # a policy may allow listing only deeper down
                 break
             answers = _answers(waiting, page, more)
             known.update(answers)
+            covered = (
+                near for near in map(neighbour_of, answers) if near > after and near.startswith(prefix)
+            )
+            neighbours.update(_answers(sorted(covered), page, more))
             waiting = [key for key in waiting if key not in answers]
             if len(answers) < _FEWEST_WORTH_ANOTHER:
                 break
-        return known
+        return known, neighbours
 
     def fingerprints(self, files: Sequence[Entry]) -> list[str]:
         tiny = [file for file in files if 0 < file.size <= LONGEST_FLAG]

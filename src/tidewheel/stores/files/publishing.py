@@ -50,6 +50,8 @@ def publish(store: Store, work: str, key: str, declared: Collection[str]) -> Non
                 companions.note(store, key, name)
             _move(store, below(holder, name), place)
     companions.forget(store, key, outdated)
+    if (names or outdated) and companions.needs_flag(key):
+        companions.set_flag(store, key, not names <= set(declared))
     _move(store, work, key)
     trees.delete_if_there(store, holder)
 

@@ -38,6 +38,11 @@ def _spans(size: int) -> list[Span]:
     return [(start, min(start + step, size)) for start in range(0, size, step)]
 
 
+class _Attributes:
+    def __init__(self, head: Options) -> None:
+        self.headers = s3_copies.attributes(head)
+
+
 def _entry(key: str, size: int, item: Options) -> Entry:
     return Entry(key, size, item["ETag"].strip('"'), item["ETag"], storage_class=item.get("StorageClass", ""))
 
@@ -105,7 +110,7 @@ class S3Store(ObjectStore):
             if (first := self._first(key)) and first.key == key:
                 raise
             return None
-        return _entry(key, head["ContentLength"], head)
+        return _entry(key, head["ContentLength"], head)._replace(details=_Attributes(head))
 
     @cached_property
     def _policy(self) -> str:
@@ -206,6 +211,11 @@ class S3Store(ObjectStore):
                 self._has_acls = not is_refusal(error)
         return None
 
+    def _attributes_of(self, file: Entry) -> Options:
+        if isinstance(file.details, _Attributes):
+            return file.details.headers
+        return s3_copies.attributes(self._call("head_object", Key=file.key))
+
     def copy_file(self, file: Entry, key: str, is_version: bool) -> None:
         self._ensure_readable(file)
         acl = self._acl_of(file) if is_version else None
@@ -216,7 +226,7 @@ class S3Store(ObjectStore):
             **({"StorageClass": "STANDARD"} if is_version and "StorageClass" in self.given else {}),
             **(self._given("ACL") if takes_acl else {}),
             **({} if is_version else self._given("StorageClass")),
-            **s3_copies.attributes(self._call("head_object", Key=file.key)),
+            **self._attributes_of(file),
         }
         headers = s3_copies.parked(headers, key)
         if acl and (grants := s3_copies.grants(acl)):

@@ -41,6 +41,8 @@ class Entry(NamedTuple):
     mode: int | None = None
     group: str = ""
     storage_class: str = ""
+    details: object = None
+    """What else the store was told, which spares it asking again. It is hashable."""
 
 
 class Found(NamedTuple):
@@ -169,6 +171,12 @@ class Store(ABC):
 
     def look_many(self, keys: Sequence[str]) -> list[Found | None]:
         return concurrently(self.look, keys)
+
+    def look_around(
+        self, keys: Sequence[str], neighbour_of: Callable[[str], str]
+    ) -> tuple[list[Found | None], dict[str, Found | None]]:
+        """As `look_many`, with whatever the same requests tell of each key's neighbour."""
+        return self.look_many(keys), {}
 
     @abstractmethod
     def is_complete(self, key: str) -> bool:

@@ -27,7 +27,8 @@ _LONGEST_OWNER = 40
 
 def _fingerprints(store: Store, keys: list[str], skip: tuple[str, ...] = ()) -> list[str | None]:
     listings: list[dict[str, Entry] | None] = []
-    for key, found in zip(keys, store.look_many(keys), strict=True):
+    all_found, flags = store.look_around(keys, companions.flag_of)
+    for key, found in zip(keys, all_found, strict=True):
         if found and found.is_directory:
             files = trees.contents(key, found)
             if skip:
@@ -37,7 +38,7 @@ def _fingerprints(store: Store, keys: list[str], skip: tuple[str, ...] = ()) -> 
         else:
             listings.append({"": found.files[0]} if found else None)
     single = {key: files for key, files in zip(keys, listings, strict=True) if files and "" in files}
-    for key, names in companions.for_fingerprints(store, list(single)).items():
+    for key, names in companions.for_fingerprints(store, list(single), flags).items():
         for name, found in zip(
             names, store.look_many([companions.place(key, n) for n in names]), strict=True
         ):

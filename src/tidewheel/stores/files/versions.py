@@ -20,6 +20,8 @@ def move(store: Store, key: str, found: Found, destination: str) -> None:
     for name in names:
         trees.delete_if_there(store, companions.place(key, name))
     companions.forget(store, key, names)
+    if names:
+        companions.set_flag(store, key, False)
     if slots.mark_of(key):
         store.remove_if_empty(posixpath.dirname(key))
 
@@ -39,6 +41,8 @@ def _carry(how: Transfer, store: Store, key: str, found: Found, destination: str
                 else:
                     set_aside(store, place, f"What was at {store.url(place)}")
                 trees.copy(store, source, companion, place)
+    if names:
+        companions.set_flag(store, destination, store.stat(companions.flag_of(key)) is not None)
     how(store, key, found, destination)
     return names
 

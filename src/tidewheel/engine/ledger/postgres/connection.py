@@ -50,6 +50,8 @@ class Server:
             )
         self.schema = schema
         self.grace = grace
+        self.keeps_sessions = False
+        """Whether each connection is known to have a server process to itself."""
         self.patience = grace * 2 / 3
         """A run gives up this soon, so that it has stopped before others take it for dead."""
         self._password = given.get("password")
@@ -125,6 +127,7 @@ class Link:
             raise Disconnected(server.cause(error)) from None
         self.generation += 1
         try:
+            self._refuse_shared_sessions(parameters)
             self._connection.execute(server.preamble)
             if self.generation > 1:  # the server may not have noticed that the former connection broke
                 self._connection.execute(
@@ -135,6 +138,23 @@ class Link:
         except psycopg.Error as error:
             self.close()
             raise Disconnected(server.cause(error)) from None
+
+    def _refuse_shared_sessions(self, parameters: dict[str, Any]) -> None:
+        """A pooler in transaction mode would mix up the schemas and the locks of its clients."""
+
+        def process(connection: Any) -> int:
+            return int(connection.execute("SELECT pg_backend_pid()").fetchone()[0])
+
+        server, own = self._server, self._connection
+        if not server.keeps_sessions and (first := process(own)) != own.info.backend_pid:  # there is a pooler
+            # It hands out the process that was used last, or each in turn.
+            with psycopg.connect(autocommit=True, **parameters) as other:
+                if process(own) != first or process(other) == first:
+                    raise UsageError(
+                        f"The ledger {server.name} is behind a pooler in transaction mode, where locks do not hold. "
+                        "Give the URL of the server itself, or of a pool in session mode."
+                    )
+        server.keeps_sessions = True
 
     def execute(self, sql: str, values: Row | Sequence[Row] = (), many: bool = False) -> list[Any]:
         """Connects if need be. Raises Disconnected or LedgerError."""

@@ -8,7 +8,9 @@ import os
 import socket
 from typing import NamedTuple
 
+from tidewheel._core.settings import Settings
 from tidewheel._core.state_place import HOME_FILE
+from tidewheel._io.mounts import mount_of
 
 
 class Home(NamedTuple):
@@ -28,6 +30,21 @@ class Home(NamedTuple):
     def is_same_place(self, other: "Home") -> bool:
         """As after the state folder was deleted, or restored from a backup."""
         return (self.host, self.path) == (other.host, other.path)
+
+
+def why_outdated_here(settings: Settings, home: Home) -> str | None:
+    """For a host that shares the home folder with another. NFS caches what it knows of files for a minute."""
+    data = "" if "://" in settings.root_dir else os.path.expanduser(settings.root_dir)
+    for mount in map(mount_of, (settings.state_dir, os.path.join(settings.root, data))):
+        if mount and mount.kind in ("nfs", "nfs4") and mount.options:
+            options = set(mount.options.split(","))
+            if "noac" not in options and not {"acregmax=0", "acdirmax=0"} <= options:
+                return (
+                    f"This project is shared with the host {home.host}, but {mount.point} may show files as they "
+                    "were a minute ago, so tasks could run twice or on old inputs. Mount it with actimeo=0 on every "
+                    "host. If the project has moved here for good, run once with TIDEWHEEL_LEDGER_MOVED=1."
+                )
+    return None
 
 
 def this_folder(state_dir: str, mark: bool = False) -> Home:

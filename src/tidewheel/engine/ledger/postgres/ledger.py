@@ -21,7 +21,7 @@ from tidewheel.engine.ledger.journal_files import JournalFiles
 from tidewheel.engine.ledger.masking import MaskingLedger
 from tidewheel.engine.ledger.postgres import bulk
 from tidewheel.engine.ledger.postgres.connection import Damaged, Link, Server
-from tidewheel.engine.ledger.postgres.home import Home, this_folder
+from tidewheel.engine.ledger.postgres.home import Home, this_folder, why_outdated_here
 from tidewheel.engine.ledger.postgres.journals import OwnJournal, joined
 from tidewheel.engine.ledger.postgres.session import LOCK_SPACE, Session, dead_sessions
 from tidewheel.engine.ledger.rows import Claim
@@ -69,6 +69,8 @@ class PostgresLedger(MaskingLedger):
         self._sent: list[tuple[str, Any, bool]] | None = None
         """What the transaction under way has written."""
         self._begun_on = 0
+        self._lag: str | None = None
+        """Why this host cannot trust what it sees in the home folder."""
         self.brief_patience = min(_FIRST_CONTACT_SECONDS, self._server.patience)
         try:
             self.exists = self._link.persist(self._has_tables, self.brief_patience)
@@ -330,15 +332,13 @@ class PostgresLedger(MaskingLedger):
         home, settings = self._home(), self._settings
         here = this_folder(settings.state_dir)
         self.is_home = home is not None and home.is_same_folder(here)
-        if (
-            home
-            and self.is_home
-            and home.host == here.host
-            and home.path != here.path
-            and not self._read_only
-        ):
-            self.query("UPDATE home SET path = ?", [here.path])
-        if not self.is_home and (settings.ledger_schema is None or settings.ledger_moved):
+        if home and self.is_home and (home.host == here.host or settings.ledger_moved):
+            if not (home.is_same_place(here) or self._read_only):
+                self.query("UPDATE home SET host = ?, path = ?", [here.host, here.path])
+        elif home and self.is_home:
+            self._lag = why_outdated_here(settings, home)
+            self.is_home = self._lag is None
+        elif not self.is_home and (settings.ledger_schema is None or settings.ledger_moved):
             self.settle_here(
                 "If this is another project, give it a ledger_schema of its own. If it is the same project, and all "
                 f'its outputs are on servers, set ledger_schema = "{DEFAULT_SCHEMA}" to say so.'
@@ -353,6 +353,8 @@ class PostgresLedger(MaskingLedger):
 
     def settle_here(self, advice: str) -> None:
         """Make this folder the ledger's home, unless another is."""
+        if self._lag:
+            raise UsageError(self._lag)
         state_dir = self._settings.state_dir
 
         def is_taken() -> bool:
