@@ -7,7 +7,7 @@ from typing import Any
 
 from tidewheel import clock
 from tidewheel.engine.executors.dask.relay import Begin, Command
-from tidewheel.engine.executors.dask.worker_link import WorkerLink
+from tidewheel.engine.executors.dask.worker_link import Recalled, WorkerLink
 from tidewheel.engine.executors.lock_guard import LockGuard
 from tidewheel.engine.executors.preflight import Preflight, with_probes
 from tidewheel.engine.executors.shipping import PackedReport, PackedYield
@@ -120,6 +120,7 @@ class DaskClient:
                 known = {*self._joining, *self._refusals, *(m.address for m in self.links if m.is_usable)}
                 for address in workers.keys() - known:
                     self.in_background(self._join(address, workers[address]))
+            self._share_out()
             if self.threads():
                 self._last_manned = clock.monotonic()
 
@@ -133,11 +134,22 @@ class DaskClient:
             self._guarded.add(link)
             self.lock_guard.add(link.agent)
         link.load += 1
-        report = await link.step(label, order)
-        link.load -= 1
+        try:
+            report = await link.step(label, order)
+        except Recalled:
+            return self.in_background(self.step(label, order))
+        finally:
+            link.load -= 1
+        self._share_out()
         if isinstance(report, PackedYield):
             self._holders[name] = link
         return self._post(report)
+
+    def _share_out(self) -> None:
+        """No attempt waits behind a slow one while a thread elsewhere is idle."""
+        if any(link.is_usable and link.load < link.threads for link in self.links):
+            for link in self.links:
+                link.recall()
 
     async def _least_busy(self) -> WorkerLink | None:
         while not (usable := [link for link in self.links if link.is_usable]):

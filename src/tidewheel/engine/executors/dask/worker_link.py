@@ -24,6 +24,10 @@ _NEWS_SECONDS = 0.5
 _LEAVING_SECONDS = 5.0
 
 
+class Recalled(Exception):
+    """An attempt has not reached its worker, and is to be given to the least busy one."""
+
+
 class _Step(NamedTuple):
     label: str
     order: relay.Order
@@ -90,7 +94,11 @@ class WorkerLink:
             self._running.setdefault(name, 0)
             self._waiting.append(step := _Step(label, order, asyncio.get_running_loop().create_future()))
             self._man_lanes()
-            answer = await step.answer
+            try:
+                answer = await step.answer
+            except Recalled:
+                del self._running[name]
+                raise
         self._running.pop(name, None)
         self._said.pop(name, None)
         if answer is None:
@@ -130,6 +138,14 @@ class WorkerLink:
             waiting.extendleft(reversed(left))
             self._man_lanes()
         self._lanes.discard(asyncio.current_task())
+
+    def recall(self) -> None:
+        """The attempts that have not begun and wait for a thread."""
+        if len(self._lanes) == self.threads:
+            for step in [step for step in self._waiting if isinstance(step.order, relay.Begin)]:
+                self._waiting.remove(step)
+                if not step.answer.cancelled():
+                    step.answer.set_exception(Recalled())
 
     def _man_lanes(self) -> None:
         for _ in range(min(len(self._waiting), self.threads - len(self._lanes))):
