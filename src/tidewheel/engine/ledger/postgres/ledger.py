@@ -9,7 +9,7 @@ import os
 import threading
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import Any
 
 from tidewheel import clock
@@ -21,12 +21,12 @@ from tidewheel.engine.ledger.journal_files import JournalFiles
 from tidewheel.engine.ledger.masking import MaskingLedger
 from tidewheel.engine.ledger.postgres import bulk
 from tidewheel.engine.ledger.postgres.connection import Damaged, Link, Server
-from tidewheel.engine.ledger.postgres.home import Home, this_folder, why_outdated_here
+from tidewheel.engine.ledger.postgres.home import HomeKeeper
 from tidewheel.engine.ledger.postgres.journals import OwnJournal, joined
 from tidewheel.engine.ledger.postgres.session import LOCK_SPACE, Session, dead_sessions
 from tidewheel.engine.ledger.rows import Claim
 from tidewheel.engine.ledger.schema import VERSION
-from tidewheel.errors import LedgerError, UsageError
+from tidewheel.errors import LedgerError
 
 DEFAULT_SCHEMA = "tidewheel"
 _FIRST_CONTACT_SECONDS = 10.0
@@ -53,7 +53,6 @@ class PostgresLedger(MaskingLedger):
     def __init__(self, url: str, settings: Settings, read_only: bool) -> None:
         self._server = Server(url, settings.ledger_schema or DEFAULT_SCHEMA, settings.ledger_grace)
         self.name = self._server.name
-        self._settings = settings
         self._read_only = read_only
         self._runs = os.path.join(settings.state_dir, "runs")
         # Held for the length of each transaction. The keys of sessions are not negative.
@@ -69,8 +68,7 @@ class PostgresLedger(MaskingLedger):
         self._sent: list[tuple[str, Any, bool]] | None = None
         """What the transaction under way has written."""
         self._begun_on = 0
-        self._lag: str | None = None
-        """Why this host cannot trust what it sees in the home folder."""
+        self._home = HomeKeeper(self, settings, None if read_only else self._writing)
         self.brief_patience = min(_FIRST_CONTACT_SECONDS, self._server.patience)
         try:
             self.exists = self._link.persist(self._has_tables, self.brief_patience)
@@ -325,20 +323,9 @@ class PostgresLedger(MaskingLedger):
 
     # Whose ledger it is
 
-    def _home(self) -> Home | None:
-        return next((Home(*row) for row in self.query("SELECT * FROM home")), None)
-
     def _find_home(self) -> None:
-        home, settings = self._home(), self._settings
-        here = this_folder(settings.state_dir)
-        self.is_home = home is not None and home.is_same_folder(here)
-        if home and self.is_home and (home.host == here.host or settings.ledger_moved):
-            if not (home.is_same_place(here) or self._read_only):
-                self.query("UPDATE home SET host = ?, path = ?", [here.host, here.path])
-        elif home and self.is_home:
-            self._lag = why_outdated_here(settings, home)
-            self.is_home = self._lag is None
-        elif not self.is_home and (settings.ledger_schema is None or settings.ledger_moved):
+        self.is_home = self._home.is_here()
+        if not self.is_home and self._home.is_in_doubt:
             self.settle_here(
                 "If this is another project, give it a ledger_schema of its own. If it is the same project, and all "
                 f'its outputs are on servers, set ledger_schema = "{DEFAULT_SCHEMA}" to say so.'
@@ -352,32 +339,8 @@ class PostgresLedger(MaskingLedger):
             )
 
     def settle_here(self, advice: str) -> None:
-        """Make this folder the ledger's home, unless another is."""
-        if self._lag:
-            raise UsageError(self._lag)
-        state_dir = self._settings.state_dir
-
-        def is_taken() -> bool:
-            home = self._home()
-            here = this_folder(state_dir)
-            if home is None or home.is_same_folder(here):
-                return home is not None
-            if home.is_same_place(here) or self._settings.ledger_moved:
-                return False
-            raise UsageError(
-                f"The ledger {self.name} belongs to the project at {home}, and this is another folder. {advice} "
-                "If the project has moved here for good, run once with TIDEWHEEL_LEDGER_MOVED=1."
-            )
-
-        def take() -> None:
-            if not is_taken():
-                self.query("DELETE FROM home")
-                self.query("INSERT INTO home VALUES (?,?,?,?,?)", this_folder(state_dir, mark=True))
-
-        if not is_taken() and not self._read_only:
-            if self._sent is not None:
-                take()
-            else:
-                with self.transaction():
-                    take()
+        self._home.settle_here(advice)
         self.is_home = True
+
+    def _writing(self) -> AbstractContextManager[None]:
+        return self.transaction() if self._sent is None else nullcontext()
