@@ -4,6 +4,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from support.postgres import postgres, postgres_url  # noqa: F401
 
 DAYS = ("--from", "2026-01-05", "--to", "2026-01-06")
 FETCH = """
@@ -117,3 +118,40 @@ def test_an_append_with_pandas_by_a_task_with_no_period(checkout):
     assert is_refused(shop, "LoadSales", advice='previous_names = ["Load"]')
     with closing(sqlite3.connect(shop / "shop.db")) as connection:
         assert connection.execute("SELECT n FROM sales").fetchall() == [(1,)]
+
+
+def test_a_load_that_only_adds_rows(checkout):
+    load = """
+@tw.requires(Fetch)
+class Load(tw.CopyToTable, tw.TaskDay):
+    url = "sqlite:///shop.db"
+    table = "sales"
+    columns = [("n", int)]
+
+    def rows(self):
+        return [(1,)]
+"""
+    shop = checkout("shop", FETCH + load)
+    shop.ok("run", "Load", *DAYS)
+    shop.pipeline(FETCH + load.replace("Load", "LoadSales").replace("(1,)", "(2,)"))
+    assert is_refused(shop, "LoadSales", *DAYS, advice='previous_names = ["Load"]')
+    with closing(sqlite3.connect(shop / "shop.db")) as connection:
+        assert connection.execute("SELECT n FROM sales").fetchall() == [(1,), (1,)]
+
+
+def test_an_insert_with_psycopg(checkout, postgres_url):  # noqa: F811
+    load = f"""
+import psycopg
+
+@tw.requires(Fetch)
+class Load(tw.TaskDay):
+    def run(self):
+        with psycopg.connect({postgres_url.replace("+psycopg", "")!r}) as db:
+            db.execute("CREATE TABLE IF NOT EXISTS sales (n int); INSERT INTO sales VALUES (1)")
+        self.output().write_json(1)
+"""
+    shop = checkout("shop", FETCH + load)
+    shop.ok("run", "Load", *DAYS)
+    shop.pipeline(FETCH + load.replace("Load", "LoadSales").replace("VALUES (1)", "VALUES (2)"))
+    assert is_refused(shop, "LoadSales", *DAYS, advice='previous_names = ["Load"]')
+    assert not list((shop / "data").rglob("load_sales*"))

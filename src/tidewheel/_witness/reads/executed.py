@@ -18,8 +18,8 @@ from typing import NamedTuple
 from tidewheel._core.imported_source import namespace_of, path_of
 from tidewheel._witness.frames import PROJECT, roles
 from tidewheel._witness.reads import content
-from tidewheel._witness.reads.notes import FILE, Sighting, note, unnoted
-from tidewheel.running import trusted
+from tidewheel._witness.reads.notes import FILE, Sighting, note, notes_of, unnoted
+from tidewheel.running import attempt_in_context, trusted
 
 _OUTDATED = "outdated"
 """In place of the hash of a file that is not what ran."""
@@ -35,6 +35,12 @@ class _Names(NamedTuple):
 def note_code(code: CodeType, frame: FrameType, lately_opened: Sequence[str]) -> None:
     """`frame` is the project's, and is about to run it."""
     names = _names_in(code)
+    is_formula = code.co_filename[0] == "<" and not names.bound  # which may be run for every row
+    if is_formula and (attempt := attempt_in_context.get()):
+        traced, call = notes_of(attempt).traced, (frame.f_code, code.co_filename, names)
+        if call in traced:
+            return
+        traced.add(call)
     with unnoted():
         own = os.path.abspath(code.co_filename) if code.co_filename[0] != "<" else ""
         has_file = os.path.isfile(own)
