@@ -3,7 +3,7 @@
 import json
 import os
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from enum import Enum, auto
 from typing import Any
@@ -24,15 +24,23 @@ class Growth(Enum):
     REPLACED = auto()
 
 
-def growth(slot: str, path: str) -> Growth:
-    return _of_folder(slot, path) if os.path.isdir(slot) else _of_file(slot, path)
+def growth(slot: str, path: str, companions: Mapping[str, str] | None = None) -> Growth:
+    """`companions` has the slots of the files that lay beside it, by their former paths."""
+    if os.path.isdir(slot):
+        return _of_folder(slot, path)
+    return _of_file(slot, path, _log_among(companions or {}, path), os.path.dirname(slot))
+
+
+def _log_among(files: Mapping[str, str], name: str) -> str | None:
+    logs = (files.get(name + ending) for ending in databases.LOGS)
+    return next((log for log in logs if log and os.path.isfile(log) and os.path.getsize(log)), None)
 
 
 def _of_folder(slot: str, path: str) -> Growth:
+    files = {name: old for name, old in slots.files_in(slot) if os.path.islink(old) or not os.path.isdir(old)}
     found = {
-        name: _of_file(old, os.path.join(path, name))
-        for name, old in slots.files_in(slot)
-        if os.path.islink(old) or not os.path.isdir(old)
+        name: _of_file(old, os.path.join(path, name), _log_among(files, name), os.path.dirname(slot))
+        for name, old in files.items()
     }
     worst = max(found.values(), key=lambda kind: kind.value, default=Growth.CONTAINS)
     if worst is not Growth.REPLACED:
@@ -44,16 +52,18 @@ def _of_folder(slot: str, path: str) -> Growth:
     return Growth.GREW if data <= {Growth.CONTAINS, Growth.GREW} else Growth.UPDATED
 
 
-def _of_file(old: str, new: str) -> Growth:
+def _of_file(old: str, new: str, old_log: str | None, scratch: str) -> Growth:
     if os.path.islink(old):
         is_same = os.path.islink(new) and os.readlink(old) == os.readlink(new)
         return Growth.CONTAINS if is_same else Growth.REPLACED
     if not (os.path.isfile(old) and os.path.isfile(new)):
         return Growth.REPLACED
-    if _begins_with(new, old):
+    kind = databases.kind_of(old)
+    has_log = kind and (old_log or databases.log_of(new))  # which may delete rows that the file still has
+    if not has_log and _begins_with(new, old):
         return Growth.CONTAINS
-    if (kind := databases.kind_of(old)) and kind == databases.kind_of(new):
-        return Growth.UPDATED if lost_rows.are_many(old, new) else Growth.GREW
+    if kind and kind == databases.kind_of(new):
+        return Growth.UPDATED if lost_rows.are_many(old, old_log, new, scratch) else Growth.GREW
     if not os.path.getsize(old) < os.path.getsize(new):
         return Growth.REPLACED
     has_all = _TESTS.get(os.path.splitext(new)[1].lower(), _has_every_line)

@@ -1,10 +1,12 @@
 """Compares a SQLite or DuckDB file with an earlier copy of it."""
 
+import os
 from collections.abc import Iterator
 from contextlib import closing
 from typing import NamedTuple
 
 from tidewheel._io import databases
+from tidewheel.running import TEMPORARY_PREFIX
 
 _MOST_LOST = 0.1
 """The share of its rows that a database loses in the ordinary way, as when one day of many is loaded again."""
@@ -16,15 +18,40 @@ class _Table(NamedTuple):
     lost: int
 
 
-def are_many(old: str, new: str) -> bool:
-    """Whether a table has shrunk, or more than a few of all rows are changed or gone."""
-    compare = _in_sqlite if databases.kind_of(old) == databases.SQLITE else _in_duckdb
+class _InUse(Exception):
+    """DuckDB lets nobody read a file that is open for writing."""
+
+
+def are_many(old: str, old_log: str | None, new: str, scratch: str) -> bool:
+    """Whether a table has shrunk, or more than a few of all rows are changed or gone. True if there is no telling.
+
+    `scratch` is a folder on the disk of `old`.
+    """
     try:
-        tables = list(compare(old, new))
-    except Exception:  # a table or a column is gone
+        tables = _compared(old, old_log, new, scratch)
+    except Exception:  # a table or a column is gone, or the library is missing
         return True
     lost, rows = sum(table.lost for table in tables), sum(table.rows_then for table in tables)
     return lost > _MOST_LOST * rows or any(table.rows_now < table.rows_then for table in tables)
+
+
+def _compared(old: str, old_log: str | None, new: str, scratch: str) -> list[_Table]:
+    import shutil
+    import tempfile
+
+    is_sqlite = databases.kind_of(old) == databases.SQLITE
+    compare, ending = (_in_sqlite, "-wal") if is_sqlite else (_in_duckdb, ".wal")
+    with tempfile.TemporaryDirectory(prefix=TEMPORARY_PREFIX, dir=scratch) as folder:
+        if old_log:  # in the trash it does not have the name by which its database finds it
+            os.link(old, old := os.path.join(folder, "old"))
+            shutil.copyfile(old_log, old + ending)
+        try:
+            return list(compare(old, new))
+        except _InUse:
+            copy = shutil.copyfile(new, os.path.join(folder, "new"))
+            if log := databases.log_of(new):
+                shutil.copyfile(log[0], copy + ending)
+            return list(compare(old, copy))
 
 
 def _quoted(name: str, mark: str = '"') -> str:
@@ -53,18 +80,15 @@ def _in_sqlite(old: str, new: str) -> Iterator[_Table]:
 
 
 def _in_duckdb(old: str, new: str) -> Iterator[_Table]:
-    """Nothing if the files cannot be opened, as while a connection is open."""
-    try:
-        import duckdb
-    except ImportError:
-        return
+    import duckdb
+
     with duckdb.connect(config={"threads": 1, "temp_directory": ""}) as database:
         try:
             for alias, path in (("former", old), ("present", new)):
                 literal = _quoted(path, "'")
                 database.execute(f"ATTACH {literal} AS {alias} (READ_ONLY)")
-        except duckdb.Error:
-            return
+        except duckdb.Error as error:
+            raise _InUse from error
         listing = (
             "SELECT schema_name, table_name, list(column_name) FROM duckdb_columns() "
             "SEMI JOIN duckdb_tables() USING (database_name, table_oid) WHERE database_name = 'former' GROUP BY ALL"

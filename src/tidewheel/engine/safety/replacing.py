@@ -80,7 +80,7 @@ def review(
             is_foreign = is_foreign or not _are_as_recorded(
                 node, output, [outputs[p.position] for p in parts]
             )
-        change = _change(node, output, kept[output.position]) if output.position in kept else None
+        change = _change(node, output, outputs, kept) if output.position in kept else None
         if change is Growth.REPLACED and f"{READ}{output.target.address()}" in said:
             change = Growth.UPDATED
         is_shared = (
@@ -157,8 +157,9 @@ def _displaced_companions(
     return changed, same
 
 
-def _change(node: Node, output: Output, old: Kept) -> Growth | None:
+def _change(node: Node, output: Output, outputs: Sequence[Output], kept: Mapping[int, Kept]) -> Growth | None:
     """None if the new output is the same as the old."""
+    old = kept[output.position]
     target, n = output.target, output.position if output.lent_as is None else output.lent_as
     now = node.seen.digests[n] if n < len(node.targets) else fingerprint_of(target)
     is_mere_mark = not now or (
@@ -171,7 +172,12 @@ def _change(node: Node, output: Output, old: Kept) -> Growth | None:
     ):
         return None
     if output.mode == Mode.COPY and isinstance(old.slot, LocalTarget) and isinstance(target, LocalTarget):
-        return growth(old.slot.path, target.path)
+        companions = {
+            target.path + part.address.removeprefix(output.address): part.slot.path
+            for part in kept.values()
+            if outputs[part.position].part_of == output.position and isinstance(part.slot, LocalTarget)
+        }
+        return growth(old.slot.path, target.path, companions)
     return Growth.REPLACED
 
 
