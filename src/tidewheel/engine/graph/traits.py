@@ -40,12 +40,15 @@ class Traits:
         self.is_async, self.may_yield = bool(flags & _ASYNC), bool(flags & _YIELDING)
         self.is_adapted = cls.code_class() is not cls
         """It was written for another engine, and runs whenever that one would run it."""
-        self.has_side_effects = bool(task.may_have_side_effects) and not self.is_adapted
+        self.has_side_effects = bool(task.may_have_side_effects) and (
+            not self.is_adapted or "may_have_side_effects" in vars(cls)
+        )
+        """By its own word. Of an adapted class it is otherwise only assumed."""
         self.checks = checks_of(cls.code_class())
         self.has_period = has_period(task)
         self._rules = None if rules_vary(cls) else rules_of(task, self.has_period)
         self.has_rules = self._rules != Rules()
-        self.is_timed = (self.has_rules or self.has_period) and not (self.is_adapted or self.is_wrapper)
+        self.is_timed = (self.has_rules or (self.has_period and not self.is_adapted)) and not self.is_wrapper
         self.may_wait = cls.waiting_reason is not Task.waiting_reason
         self.has_side_outputs = cls.side_outputs is not Task.side_outputs and callable(cls.side_outputs)
         self.has_listeners = cls.trigger_event is not Task.trigger_event or any(
