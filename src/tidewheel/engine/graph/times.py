@@ -21,7 +21,7 @@ def timing(node: Node, made: float | None = None) -> Timing | None:
         return None
     rules, record = traits.rules(node.task), node.record
     if not rules.is_source:
-        if traits.may_yield or not node.is_expanded or not traits.has_period:
+        if traits.is_adapted or traits.may_yield or not node.is_expanded or not traits.has_period:
             return None
         if node.required or node.links:
             return _unless_dated_by_requirements(node, rules)

@@ -11,6 +11,7 @@ import luigi
 from luigi.freezing import recursively_unfreeze
 from luigi.setup_logging import InterfaceLogging
 
+from tidewheel._core.links import LooseRequirement
 from tidewheel._core.signature import identity_text
 from tidewheel._witness.reads.notes import note_config
 from tidewheel.configuration import ABSENT, get_config
@@ -23,6 +24,7 @@ _READ_AS_INPUTS = "_tidewheel_inputs"
 
 def adjust_luigi() -> None:
     luigi.Task.register(Task)  # so that `input()` of a Luigi task accepts ours
+    luigi.Task.register(LooseRequirement)
     _remember_parameters()
     _supply_our_values()
     _watch_config_reads()

@@ -16,6 +16,7 @@ from tidewheel._core.signature import Signature
 from tidewheel.errors import GraphError, TidewheelError
 from tidewheel.kinds.luigi_adapter import frameworks, gokart
 from tidewheel.kinds.luigi_adapter.body import run_body
+from tidewheel.kinds.luigi_adapter.declarations import declarations_of, forwarded, refuse_previous_names
 from tidewheel.kinds.luigi_adapter.inside_luigi import checks_complete_on_run, set_up_logging
 from tidewheel.kinds.luigi_adapter.parameters import mirror
 from tidewheel.kinds.luigi_adapter.targets import discard_leftovers, outputs_of
@@ -40,10 +41,6 @@ class _StandInRegister(Register):
             raise InvalidParameterException(f"{cls.get_task_family()}: {problem}") from None
 
 
-def _forwarded(name: str) -> Any:
-    return property(lambda self: getattr(self.stands_for, name))
-
-
 class StandIn(Task, metaclass=_StandInRegister):
     visible_in_registry = False
     may_have_side_effects = True
@@ -53,13 +50,13 @@ class StandIn(Task, metaclass=_StandInRegister):
     real_class: ClassVar[Any] = luigi.Task
     stands_for: Any
 
-    priority = _forwarded("priority")
-    resources = _forwarded("resources")
-    worker_timeout = _forwarded("worker_timeout")
-    disabled = _forwarded("disabled")
-    max_batch_size = _forwarded("max_batch_size")
-    owner_email = _forwarded("owner_email")
-    batchable = _forwarded("batchable")
+    priority = forwarded("priority")
+    resources = forwarded("resources")
+    worker_timeout = forwarded("worker_timeout")
+    disabled = forwarded("disabled")
+    max_batch_size = forwarded("max_batch_size")
+    owner_email = forwarded("owner_email")
+    batchable = forwarded("batchable")
 
     @property
     def retry_count(self) -> int | None:  # type: ignore[override]
@@ -176,6 +173,7 @@ def _class_for(real: Any, judged_by: str, is_idle: bool) -> type[StandIn]:
         "__doc__": real.__doc__,
         "real_class": real,
         "use_cmdline_section": bool(real.use_cmdline_section),
+        **declarations_of(real),
     }
     if not is_idle:
         body["trigger_event"] = _trigger_event
@@ -192,8 +190,9 @@ def _class_for(real: Any, judged_by: str, is_idle: bool) -> type[StandIn]:
 
 
 @cache
-def _refuse_our_parameters(real: type) -> None:
-    """Luigi's decorators copy them from a task of ours, and Luigi then gives them no value."""
+def _refuse_what_cannot_work(real: type) -> None:
+    refuse_previous_names(real)
+    # Luigi's decorators copy our parameters from a task of ours, and Luigi then gives them no value.
     for name in dir(real):
         if isinstance(getattr(real, name, None), Parameter):
             raise GraphError(
@@ -238,7 +237,7 @@ def stand_in_for(task: Any) -> Task | None:
         return None
     if not task.initialized():
         raise GraphError(f"__init__() of {cls.__name__} must call super().__init__().")
-    _refuse_our_parameters(cls)
+    _refuse_what_cannot_work(cls)
     is_external = _is_external(task)
     judged_by = _judge_of(getattr(task.complete, "__func__", None))
     if judged_by == _ITSELF and (
