@@ -97,6 +97,32 @@ def test_a_commit_waits_for_the_end_and_a_rollback_fails_the_load(loaded):
     assert loaded.lines() == ["2026-11-02 new 1"]
 
 
+@only("postgres", "sqlite")
+def test_a_script_does_not_commit_halfway(loaded):
+    def script(connection):
+        run = getattr(connection.connection, "executescript", connection.exec_driver_sql)
+        run(f"BEGIN; {insert(MONDAY)};\nCOMMIT;\n")
+        connection.connection.commit()
+
+    with pytest.raises(ZeroDivisionError):
+        transact(loaded, script, fail)
+    if loaded.kind == "postgres":
+        with pytest.raises(TidewheelError, match="COMMIT in the middle of a load is refused"):
+            transact(loaded, f"{insert(MONDAY)}; COMMIT; SELECT 1")
+    with pytest.raises(UsageError, match="rolled back"):
+        transact(loaded, lambda connection: connection.connection.rollback(), insert(MONDAY))
+    assert loaded.lines() == OLD
+    transact(loaded, script)
+    assert loaded.lines() == ["2026-11-02 new 1"]
+
+
+def test_pandas_makes_and_fills_the_table(db):
+    frame = pytest.importorskip("pandas").DataFrame({"day": [MONDAY], "item": ["tea"]})
+    for _ in range(2):
+        transact(db, lambda connection: frame.to_sql("prices", connection, if_exists="append"))
+    assert db.lines() == ["0 2026-11-02 tea"]
+
+
 @only("mariadb")
 @pytest.mark.parametrize(
     "steps",

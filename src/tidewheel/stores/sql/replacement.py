@@ -10,12 +10,12 @@ from tidewheel.running import current_attempt, untrusted
 from tidewheel.stores.before_commit import check_before_commit, has_checks
 from tidewheel.stores.sql import trash
 from tidewheel.stores.sql.bookkeeping import MarkedRows, Marking
-from tidewheel.stores.sql.borrowing import undivided
 from tidewheel.stores.sql.database import MYSQL
 from tidewheel.stores.sql.mysql import WholeTransaction
 from tidewheel.stores.sql.rows import PartitionRows
 from tidewheel.stores.sql.strays import Strays
 from tidewheel.stores.sql.tally import Tally
+from tidewheel.stores.sql.undivided import undivided
 
 if TYPE_CHECKING:
     import sqlalchemy as sa
