@@ -236,12 +236,16 @@ def _list(root: str, skip: Collection[str], top: str = "") -> tuple[Files, list[
                     folders.append((entry.path, f"{prefix}{name}/"))
                 elif entry.is_symlink() and not os.path.isfile(entry.path):
                     links.append((prefix + name, os.readlink(entry.path)))
-                elif _FROM_A_DESKTOP.fullmatch(name) or _is_sidecar(entry.path):
+                elif is_from_a_desktop(name) or _is_sidecar(entry.path):
                     with suppress(FileNotFoundError):
                         beside[prefix + name] = (entry.path, entry.stat())
                 else:
                     files[prefix + name] = (entry.path, entry.stat())
     return files, links, beside
+
+
+def is_from_a_desktop(name: str) -> bool:
+    return bool(_FROM_A_DESKTOP.fullmatch(name))
 
 
 def _is_sidecar(path: str) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from tidewheel.running import (
     BESIDE,
     LONGEST_KEPT_NAME,
     LUIGI_TEMPORARY,
+    PUBLISHED,
     current_attempt,
     ensure_may_publish,
     temporary_name,
@@ -53,10 +55,12 @@ def temporary_path(given: str) -> Iterator[str]:
         ensure_may_publish()
         if not os.path.lexists(os.path.join(work, name)):
             raise FileNotFoundError(f"Nothing was written at the temporary path for {given}.")
-        _make_way(path, os.path.isdir(os.path.join(work, name)), given)
+        _make_way(path, is_directory := os.path.isdir(os.path.join(work, name)), given)
         _empty_duckdb_log(os.path.join(work, name))
         _publish_companions(work, path)
         moving.move(os.path.join(work, name), path)
+        if is_directory and attempt:
+            attempt.report(PUBLISHED + path, time.time_ns())
     finally:
         may_be_only_copy = attempt and attempt.may_have_deleted and os.path.isdir(work) and os.listdir(work)
         if not (may_be_only_copy or holds_what_was_moved_in(work)):

@@ -1,19 +1,49 @@
-"""A guess at whether someone has saved a file in an output folder, for where no record tells."""
+"""Tells by their names which files in an output folder may be someone else's, for where no record does."""
 
 import os
+import re
+from collections.abc import Collection, Iterable
 
 from tidewheel._io import slots
+from tidewheel._io.fingerprint import is_from_a_desktop
+
+_RANDOM = r"(?<![0-9a-z])(?!(?:19|20)\d\d[01]\d[0-3]\d)[0-9a-f]{8,}(?:-[0-9a-f]{4,})*(?![0-9a-z])"
+_COUNTED = r"(?:part|chunk)(?:-[mr])?[-._]?\d+|data_\d{1,3}|\d{1,3}"
+_PART = re.compile(rf"(?:{_COUNTED}|{_RANDOM})(?:[-._](?:{_RANDOM}|c?\d+))*(?P<ending>(?:\.\w+)*)")
+_BOOKKEEPING = re.compile(r"_SUCCESS|_(common_)?metadata|_(started|committed)_\d+|\..*\.crc")
+_ANY = "*"
 
 
 def are_in(folder: str, compared_with: str) -> bool:
-    """Whether it has a kind of file that another version of it lacks, beside a kind that both have.
+    """Whether it has a file that another version of it lacks, beside a kind of file that both have.
 
-    Names are no guide: writers of parts make new ones each time. Either folder may be in the trash.
+    Either folder may be in the trash.
     """
-    kinds, usual = _kinds_in(folder), _kinds_in(compared_with)
-    return bool(kinds - usual and kinds & usual)
+    names, usual = names_in(folder), names_in(compared_with)
+    return bool(names - usual and _kinds(names) & _kinds(usual))
 
 
-def _kinds_in(folder: str) -> set[str]:
-    names = (slots.plain_name(folder, name) for _, _, files in os.walk(folder) for name in files)
-    return {os.path.splitext(name)[1].lower() for name in names if not name.startswith((".", "_"))}
+def names_in(folder: str) -> set[str]:
+    """As `lasting_names`."""
+    paths = (os.path.join(inner, name) for inner, _, names in os.walk(folder) for name in names)
+    return lasting_names(folder, paths)
+
+
+def lasting_names(folder: str, paths: Iterable[str]) -> set[str]:
+    """What the next run would call these files. Writers of parts make up new names, so those become `*.csv`."""
+    names = set()
+    for inner, name in map(os.path.split, paths):
+        name = slots.plain_name(folder, name)
+        if part := _PART.fullmatch(name):
+            names.add(_ANY + part["ending"])
+        elif not (_BOOKKEEPING.fullmatch(name) or is_from_a_desktop(name)):
+            names.add(re.sub(_RANDOM, _ANY, os.path.relpath(os.path.join(inner, name), folder)))
+    return names
+
+
+def without_parts(names: Collection[str]) -> set[str]:
+    return {name for name in names if name != _ANY and not name.startswith(f"{_ANY}.")}
+
+
+def _kinds(names: Collection[str]) -> set[str]:
+    return {os.path.splitext(name)[1].lower() for name in names}

@@ -14,6 +14,7 @@ from tidewheel.engine.graph.walk import Graph
 from tidewheel.engine.ledger.outcomes import Outcome
 from tidewheel.engine.ledger.rows import Mode, Note, Removal, TaskRef
 from tidewheel.engine.safety import trash
+from tidewheel.engine.safety.foreign_files import Siblings
 from tidewheel.local_target import LocalTarget
 from tidewheel.task import Task
 
@@ -124,6 +125,7 @@ def clean(command: Command, tasks: Sequence[Task], preview: bool, retire: bool) 
     together = {node.key for node in nodes}
     found = {node: _summed_up(node, _present(graph, node, together, retire), retire) for node in nodes}
     found = {node: cleaned for node, cleaned in found.items() if cleaned.outputs or cleaned.is_retired}
+    siblings = Siblings(graph)
     for chunk in () if preview else in_chunks(list(found)):
         names = {node: command.checkpoints.next_name() for node in chunk}
         with command.holding(chunk):
@@ -132,7 +134,9 @@ def clean(command: Command, tasks: Sequence[Task], preview: bool, retire: bool) 
                 command.list_ahead(name, node.ref, Removal.CLEANED, going)
         with command.holding(chunk):
             for node, name in names.items():
-                found[node] = _clean(command, node, name, _present(graph, node, together, retire), retire)
+                found[node] = _clean(
+                    command, node, name, _present(graph, node, together, retire), retire, siblings
+                )
     if not preview:
         changed = [
             c
@@ -144,12 +148,18 @@ def clean(command: Command, tasks: Sequence[Task], preview: bool, retire: bool) 
 
 
 def _clean(
-    command: Command, node: Node, name: str, fates: Sequence[tuple[Output, Fated]], retire: bool
+    command: Command,
+    node: Node,
+    name: str,
+    fates: Sequence[tuple[Output, Fated]],
+    retire: bool,
+    siblings: Siblings,
 ) -> Cleaned:
     graph, cleaned = command.graph, _summed_up(node, fates, retire)
     going, deleted = _outputs(fates, Fate.TRASH), _outputs(fates, Fate.DELETE)
     # With no record, all that is there counts as the task's result, as it would on adoption.
     is_foreign = node.record is not None and any(graph.outputs.is_foreign(node, output) for output in going)
+    is_foreign = is_foreign or any(siblings.lack_files_of(node, output) for output in going)
     record = None
     if cleaned.is_retired:
         record = (node.record or accepted(command, node))._replace(retired=True)

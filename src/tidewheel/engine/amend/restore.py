@@ -17,7 +17,7 @@ from tidewheel.engine.graph.outputs import Output, fingerprint_of
 from tidewheel.engine.ledger import Ledger, history
 from tidewheel.engine.ledger.outcomes import Outcome
 from tidewheel.engine.ledger.rows import Mark, Mode, Note, Noted, Removal, Version
-from tidewheel.engine.safety import trash
+from tidewheel.engine.safety import foreign_files, trash
 from tidewheel.errors import GraphError, TidewheelError, UsageError
 from tidewheel.target import Target
 from tidewheel.task import Task
@@ -166,6 +166,12 @@ def _bring_one(command: Command, wanted: Wanted, name: str, is_whole: bool, acce
         raise TidewheelError(f"The version {version.name} has just left the trash.")
     going = _in_the_way(command, version, node, is_whole)
     is_foreign = any(node is None or graph.outputs.is_foreign(node, output) for output in going)
+    is_foreign = is_foreign or any(
+        foreign_files.are_lost(graph, node, output, output.target, slot)
+        for output in going
+        for _, address, slot in slots
+        if node and address == output.address
+    )
     replaced = command.take(name, ref, Removal.REPLACED, going, is_foreign)
     for _, address, slot in slots[::-1]:  # an output last, after its parts
         trash.put_back(slot, trash.target_at(address, _known(command, node), graph.addresses))

@@ -74,6 +74,8 @@ class Note(StrEnum):
     """Its record has bytes that someone else put there."""
     LINK = "link"
     """The link that is there is its work."""
+    UNSEEN = "unseen"
+    """The folder has files that its task was not seen to write. In place of a task this tells which."""
     REWORKED = "reworked"
     """A reader has edited it. In place of a task this has the fingerprints after and before, on two lines."""
 

@@ -97,7 +97,9 @@ class Commit:
             error = None if len(nodes) == 1 and nodes[0].seen.complete else _error_in_outputs(nodes)
             for n, ticket in enumerate(() if error else attempt.tickets):
                 reviews.append(
-                    replacing.review(graph, nodes[n], ticket.intent, ticket.outputs, attempt.kept[n], said)
+                    replacing.review(
+                        graph, nodes[n], ticket.intent, ticket.outputs, attempt.kept[n], said, ended.reads
+                    )
                 )
         except LedgerError:
             raise

@@ -4,15 +4,16 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from tidewheel._io import modes, strangers
-from tidewheel._io.fingerprint import companions_in, may_be_link
+from tidewheel._io import modes
+from tidewheel._io.fingerprint import companions_in, is_directory, may_be_link
 from tidewheel._io.growth import Growth, growth
+from tidewheel._witness.reads.notes import Seen
 from tidewheel.engine.graph.addresses import is_local
 from tidewheel.engine.graph.node import CALLED, Node
 from tidewheel.engine.graph.outputs import Output, fingerprint_of
 from tidewheel.engine.graph.ownership import two_writers
 from tidewheel.engine.graph.walk import Graph
-from tidewheel.engine.ledger.rows import Intent, Mode, Note, Noted, Origin, Removal, Version
+from tidewheel.engine.ledger.rows import Intent, Mode, Note, Noted, Removal, Version
 from tidewheel.engine.safety import trash
 from tidewheel.engine.safety.trash import GROWN, Kept
 from tidewheel.errors import GraphError
@@ -53,11 +54,11 @@ def _leads_as_before(graph: Graph, link: Output) -> bool:
 
 def review(
     graph: Graph, node: Node, intent: Intent, outputs: Sequence[Output], kept: Mapping[int, Kept],
-    said: Mapping[str, Any],
+    said: Mapping[str, Any], seen: Seen | None,
 ) -> Replaced:  # fmt: skip
     """With the new outputs seen, and the old record still in place. Raises if it wrote over another's result."""
     is_plain = not graph.records.has_notes() and not may_be_link("".join(node.seen.stamps))
-    notes = [] if is_plain else _notes_on_new_outputs(graph, node, outputs)
+    notes = [] if is_plain else _notes_on_new_outputs(graph, node, outputs, said, seen)
     if node.record is not None and not kept:
         _take_modes_from_cleaned(graph, node, outputs)
     if not kept and not said:
@@ -129,14 +130,14 @@ def _are_as_recorded(node: Node, output: Output, parts: Sequence[Output]) -> boo
 
 
 def _was_foreign(graph: Graph, node: Node, output: Output, kept: Mapping[int, Kept]) -> bool:
-    old, target = kept[output.position].slot, output.target
+    old = kept[output.position].slot
     if graph.outputs.is_foreign(node, output):
         return True
-    # A folder that was adopted is on record with whatever lay in it.
-    is_adopted = node.record is None or node.record.origin != Origin.RAN
-    if is_adopted and isinstance(old, LocalTarget) and isinstance(target, LocalTarget):
-        return strangers.are_in(old.path, compared_with=target.path)
-    return False
+    if not (isinstance(old, LocalTarget) and os.path.isdir(old.path)):
+        return False
+    from tidewheel.engine.safety import foreign_files
+
+    return foreign_files.are_lost(graph, node, output, old, output.target)
 
 
 def _displaced_companions(
@@ -218,7 +219,9 @@ def _notes_on_shared(graph: Graph, node: Node, output: Output, change: Growth | 
     return notes
 
 
-def _notes_on_new_outputs(graph: Graph, node: Node, outputs: Sequence[Output]) -> list[Noted]:
+def _notes_on_new_outputs(
+    graph: Graph, node: Node, outputs: Sequence[Output], said: Mapping[str, Any], seen: Seen | None
+) -> list[Noted]:
     notes: list[Noted] = []
     for n, address in enumerate(node.addresses):
         output = outputs[n]
@@ -232,4 +235,11 @@ def _notes_on_new_outputs(graph: Graph, node: Node, outputs: Sequence[Output]) -
             link = next((o for o in outputs if o.mode == Mode.LINK and o.part_of == n), None)
             if link is None or not _leads_as_before(graph, link):
                 notes.append((address, Note.LINK, node.key))
+                continue
+        if is_directory(node.seen.stamps[n]) and (
+            output.mode == Mode.MOVE or not graph.ownership.owner(address)
+        ):
+            from tidewheel.engine.safety import foreign_files
+
+            notes += foreign_files.notes_on(graph, node, output, seen.wrote if seen else (), said)
     return notes

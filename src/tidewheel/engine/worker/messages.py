@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from tidewheel._witness.reads.notes import Seen
 from tidewheel.engine.ledger.outcomes import Outcome
-from tidewheel.running import BESIDE, LAUNCHED, MOVED, READ, TOUCHED, WITHHELD
+from tidewheel.running import BESIDE, LAUNCHED, MOVED, PUBLISHED, READ, TOUCHED, WITHHELD
 from tidewheel.task import Task
 
 RESOURCES = "resources"
@@ -49,7 +49,7 @@ class Said(NamedTuple):
 
 def is_for_people(kind: str) -> bool:
     """The other kinds of `Said` are for a rollback."""
-    return not kind.startswith((BESIDE, TOUCHED, READ, MOVED, LAUNCHED, WITHHELD))
+    return not kind.startswith((BESIDE, PUBLISHED, TOUCHED, READ, MOVED, LAUNCHED, WITHHELD))
 
 
 class Yielded(NamedTuple):
