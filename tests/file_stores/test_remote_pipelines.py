@@ -230,6 +230,15 @@ def test_the_trash_in_a_store(daily, place):
 
 
 @on("ceph")
+def test_a_new_ledger_does_not_adopt_what_the_last_one_made(daily, place):
+    (daily / ".tidewheel").rename(daily / "lasting")
+    refused = daily.cli("run", *JOINED)
+    assert (refused.status, refused.ran) == (2, []) and "state_dir" in refused.text
+    daily.env["TIDEWHEEL_STATE_DIR"] = "lasting"
+    assert daily.cli("run", *JOINED).ran == ["Parts", "Joined"]
+
+
+@on("ceph")
 def test_a_wrong_password_or_no_server_runs_nothing(project, place):
     project.write("source", "text\n")
     project.pipeline(DAILY, f'root_dir = "{place.url.replace("://", "://key:hunter2-wrong@")}"')

@@ -9,7 +9,7 @@ from contextlib import suppress
 from importlib import import_module
 from typing import NamedTuple
 
-from tidewheel._io.mounts import network_kind
+from tidewheel._io.mounts import is_mount_point, network_kind
 from tidewheel.running import NOTES_FOLDER, STATE_FOLDER
 
 LEDGER_FILE = "ledger.sqlite"
@@ -23,6 +23,8 @@ class Place(NamedTuple):
     refusal: str | None = None
     """Why no ledger may be opened there."""
     remark: str | None = None
+    is_data_apart: bool = False
+    """Whether `root_dir` is outside the project, where others may use it too."""
 
 
 def is_within(path: str, folder: str) -> bool:
@@ -46,6 +48,10 @@ class StatePlaces:
 
     def find(self, chosen: str | None, is_one_off: bool) -> Place:
         """`chosen` is the setting. With `is_one_off`, this `root_dir` is not that of the project's file."""
+        place = self._find(chosen, is_one_off)
+        return place._replace(is_data_apart=True) if self._is_outside or self._is_on_server else place
+
+    def _find(self, chosen: str | None, is_one_off: bool) -> Place:
         usual = self._usual()
         if chosen is None:
             return usual
@@ -68,8 +74,8 @@ class StatePlaces:
             return Place(own)
         if other:
             return Place(other, remark=self._remark_on(other))
-        if noted and not any(_is_same(noted, usual) for usual in (own, shared)):
-            goal = shared if self._is_outside else own
+        if noted and self._is_missed(noted):
+            goal = shared if self._may_share() else own
             return Place(
                 goal,
                 f"The ledger of the data in {self._data} was in {noted}, and is not there. If it was moved, set "
@@ -79,6 +85,15 @@ class StatePlaces:
         if beside := self._in_checkout_beside():
             return Place(beside, remark=self._remark_on(beside))
         return Place(shared if self._may_share() else own)
+
+    def _is_missed(self, noted: str) -> bool:
+        """A checkout or a container may be made anew at the path of the last one."""
+        if _is_same(noted, self._shared):
+            return False
+        return not _is_same(noted, self._own) or (not self._ledger and self._outlasts_checkout())
+
+    def _outlasts_checkout(self) -> bool:
+        return self._is_outside or (self._data != self._root and is_mount_point(self._data))
 
     def _in_checkout_beside(self) -> str | None:
         """Release 0.1.0 left no note with the data, but a fresh checkout is mostly put next to the last one."""
@@ -170,7 +185,7 @@ class StatePlaces:
     def leave_note(self, folder: str) -> None:
         """A note that leads to a ledger stays: the first one has the history."""
         noted = self._noted()
-        if noted is None and not self._is_outside and _is_same(folder, self._own):
+        if noted is None and not self._outlasts_checkout() and _is_same(folder, self._own):
             return
         if self._is_on_server or not os.path.isdir(self._data) or (noted and self._is_in_use(noted)):
             return

@@ -30,7 +30,13 @@ def operating(settings: Settings, read_only: bool = False) -> Iterator[Ledger]:
         open_ledger(settings, read_only) as ledger,
         nullcontext() if read_only or settings.enclosure else _noting_the_state(settings),
     ):
+        if settings.state.is_data_apart:
+            from tidewheel.engine.graph.tenants import Tenants
+
+            ledger.tenants = Tenants(settings, ledger)
         yield ledger
+        if ledger.tenants and not read_only:
+            ledger.tenants.sign()
 
 
 @contextmanager

@@ -225,6 +225,8 @@ class Graph:
                 self.ownership.add(node)
                 located.append(node)
         self.refresh(located, False, ahead)
+        if self.ledger.tenants:
+            self.ledger.tenants.admit(located, self.code_print)
 
     def relocate(self, node: Node) -> None:
         """In a trial, its `output()` now gives places that nothing has written."""

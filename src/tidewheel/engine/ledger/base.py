@@ -42,6 +42,8 @@ class Ledger(ABC):
     local_path: str | None = None
     is_home = True
     """Whether its local addresses are known to mean the files that this host sees."""
+    tenants: Any = None
+    """The operation's `Tenants`, if `root_dir` is outside the project."""
     on_lost: Callable[[], object] = staticmethod(lambda: None)
     """Called, from another thread, once `confirm` would fail."""
 

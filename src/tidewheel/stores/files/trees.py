@@ -9,7 +9,7 @@ import posixpath
 from contextlib import suppress
 from itertools import groupby
 
-from tidewheel.running import TEMPORARY_PREFIX
+from tidewheel.running import NOTES_FOLDER, TEMPORARY_PREFIX
 from tidewheel.stores.files.slots import is_slot, mark_of, respell, scratch_name
 from tidewheel.stores.files.store import SUCCESS, Entry, Found, Store, below, concurrently
 from tidewheel.target import TRASH_FOLDER, FileAlreadyExists
@@ -18,7 +18,9 @@ _TRASH_SEAL = ".tw-whole"
 
 
 def _is_hidden(name: str) -> bool:
-    return any(part == TRASH_FOLDER or part.startswith(TEMPORARY_PREFIX) for part in name.split("/"))
+    return any(
+        part in (TRASH_FOLDER, NOTES_FOLDER) or part.startswith(TEMPORARY_PREFIX) for part in name.split("/")
+    )
 
 
 def contents(key: str, found: Found) -> dict[str, Entry]:
