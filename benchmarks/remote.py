@@ -1,6 +1,6 @@
 """Work that involves a server: the ledger in PostgreSQL, outputs in S3, tasks on Dask; and a ledger's migration.
 
-    python benchmarks/remote.py [--rounds 3] [postgres] [s3] [dask] [migration]
+    python benchmarks/remote.py [--rounds 2] [postgres] [s3] [dask] [migration]
 
 It starts its own servers on loopback (see .ci/install/). Each figure is the wall and CPU time of a whole process,
 the best of the rounds. Requests are counted by a relay, in a further round that is not timed.
@@ -28,7 +28,7 @@ from support.project import wait_until  # noqa: E402
 from support.relay import Relay  # noqa: E402
 from support.servers import free_port, serving  # noqa: E402
 
-LEDGER_TASKS, S3_TASKS = 3000, 200
+LEDGER_TASKS, S3_TASKS = 3000, 120
 DASK_CASES = ((2000, 0.0), (200, 0.05))
 DASK_WORKERS, DASK_THREADS = 2, 2
 HTTP_REQUEST = re.compile(rb"(GET|PUT|HEAD|POST|DELETE) \S+ HTTP/")
@@ -250,7 +250,7 @@ def main():
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("parts", nargs="*", help=f"some of: {', '.join(parts)}")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=2)
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - parts.keys():
         parser.error(f"there is no part {unknown.pop()}")
