@@ -47,9 +47,28 @@ def test_an_hourly_failure_is_told_once_a_day_and_at_its_end(quick, told, webhoo
     assert told(4, 8, "run", "Load", "--date", "2026-11-01") == []
     quick.cli("run", "Load", "--date", "2026-11-03")
     (post,) = webhook.posts
-    assert take_news(webhook) == ["resolved: 1 task failed"]
+    assert take_news(webhook) == ["1 task left undone"]
     assert "has not made up for Load(date_value=2026-11-02" in post["text"]
-    assert told(5, 9, "run", "Load", "--date", "2026-11-04") == []
+    assert "To make it: tidewheel run Load --date 2026-11-02\n" in post["text"]
+    assert told(5, 9, "run", "Load", "--date", "2026-11-04") == ["still: 1 task left undone"]
+    assert told(5, 10, "run", "Load", "--date", "2026-11-02") == ["resolved: 1 task left undone"]
+
+
+def test_a_day_left_undone_hides_no_new_failure_and_ends_when_it_is_accepted(quick, told):
+    job = ("run", "Load", "--last", 1)
+    quick.arm("2026-11-02")
+    assert told(3, 6, *job) + told(4, 6, *job) == ["1 task failed", "1 task left undone"]
+    quick.arm("2026-11-04")
+    assert told(5, 1, *job) == ["1 task failed"]
+    quick.cli("accept", "Load", "--date", "2026-11-02")
+    assert told(5, 2, *job) == ["resolved: 1 task left undone"]
+
+
+def test_a_failed_snapshot_ends_as_a_gap(quick, told):
+    quick.edit("pipeline.py", "settles_after = 0", "snapshot = True")
+    quick.arm("2026-11-02")
+    said = [told(day, 6, "run", "Load", "--date", "today") for day in (2, 3, 4)]
+    assert said == [["1 task failed"], ["1 gap"], []]
 
 
 def test_other_jobs_neither_end_a_trouble_nor_hide_their_own(quick, told):

@@ -15,6 +15,7 @@ _WORDS: dict[str, Callable[[int], str]] = {
     Kind.FAILED: lambda n: f"{counted(n)} failed",
     Kind.HELD: lambda n: f"{counted(n)} held",
     Kind.WAITING: lambda n: f"{counted(n)} waiting",
+    Kind.UNDONE: lambda n: f"{counted(n)} left undone",
     Kind.BROKEN: lambda n: "the run could not go on",
     Kind.LATE: lambda n: f"{counted(n, 'period')} late",
     Kind.GAP: lambda n: counted(n, "gap"),

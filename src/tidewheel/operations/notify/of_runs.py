@@ -2,17 +2,16 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from typing import NamedTuple
 
 from tidewheel._core.settings import Settings
 from tidewheel._core.tracebacks import headline
 from tidewheel.engine.events import TaskReport
 from tidewheel.engine.graph.loader import reference_to
-from tidewheel.engine.ledger import history
 from tidewheel.engine.reasons import State, Why
 from tidewheel.operations.advice import command_for, ways_out
+from tidewheel.operations.notify.members import Member, moved_on, reports_on, unsettled, with_ways_out
 from tidewheel.operations.notify.troubles import Kind, Trouble, Troubles, digest
 from tidewheel.operations.result import RunResult
 from tidewheel.operations.summary import because, named
@@ -22,18 +21,8 @@ TOLD_GAPS = "told_gaps"
 _DATE = re.compile(r"\d{4}-?(W\d\d|Q\d|\d\d)[\d:.TZ+-]*")
 _STATES = {Kind.FAILED: State.FAILED, Kind.HELD: State.HELD, Kind.WAITING: State.WAITING}
 _UNTRIED = (State.BLOCKED, State.WAITING)
-_MOST_NAMED = 5
 
 Owners = Callable[[Sequence[TaskReport]], list[str]]
-
-
-class _Member(NamedTuple):
-    label: str
-    period: float | None
-    job: str
-    """Of the run that met it."""
-    change: int
-    """How far the ledger was then."""
 
 
 def subject_of(task: Task) -> str:
@@ -95,37 +84,82 @@ class RunSeen:
             # A command that could not import the project is known only by its first words.
             if any(set(words.split()) <= set(self._words.split()) for words in trouble.members):
                 troubles.end(trouble)
-        left_behind = {}
-        for trouble in troubles.of_kind(*self._kinds):
-            members, left_behind[trouble.name] = self._remaining(trouble, troubles)
-            troubles.amend(trouble._replace(members=members))
         change = troubles.ledger.last_change() if self._met else 0
-        for trouble, group in self._met:
-            # Periods that the job has moved past stay, to be named when it is over.
-            members = {**left_behind.get(trouble.name, {}), **(troubles.get(trouble.name) or trouble).members}
-            members |= {r.key: _Member(r.label, r.ref.period, self._job, change) for r in group}
-            troubles.meet(trouble._replace(members=members))
+        met = {trouble.name for trouble, _ in self._met}
+        for trouble in troubles.of_kind(Kind.UNDONE):
+            self._revise_undone(trouble, troubles)
         for trouble in troubles.of_kind(*self._kinds):
-            if not trouble.members:
-                troubles.end(trouble, _remark(left_behind[trouble.name]))
+            remaining, left_behind = self._remaining(trouble, troubles)
+            troubles.amend(trouble._replace(members=remaining))
+            goes_on = self._leave_undone(trouble, left_behind, troubles)
+            if remaining or trouble.name in met:
+                continue
+            if goes_on or self._became_a_gap(trouble):
+                troubles.drop(trouble)
+            else:
+                troubles.end(trouble, moved_on(left_behind) if left_behind else "")
+        for trouble, group in self._met:
+            members = dict((troubles.get(trouble.name) or trouble).members)
+            for report in group:
+                ref = report.ref
+                members[ref.key] = Member(
+                    report.label, ref.period, self._job, change, ref, report.is_complete
+                )
+            troubles.meet(trouble._replace(members=members))
         tell_of_gaps(troubles, self._gaps, self._owners)
 
-    def _remaining(
-        self, trouble: Trouble, troubles: Troubles
-    ) -> tuple[dict[str, _Member], dict[str, _Member]]:
+    def _leave_undone(self, trouble: Trouble, members: dict[str, Member], troubles: Troubles) -> bool:
+        """These are a trouble of their own, so that the job's next failure is news. False if none is wanted."""
+        reports = reports_on(members)
+        if trouble.subject not in self._by_subject:
+            reports = [report for report in reports if report.ref.period is not None]
+            members = {report.key: members[report.key] for report in reports}
+        gaps = [report for report in reports if report.state is State.GAP]
+        tell_of_gaps(troubles, gaps, self._owners)
+        undone = Trouble(Kind.UNDONE, trouble.subject, "", owners=trouble.owners)
+        if new := {key: members[key] for key in members.keys() - {gap.key for gap in gaps}}:
+            known = troubles.get(undone.name)
+            troubles.meet(self._holding(undone, (unsettled(known, troubles) if known else {}) | new))
+        return bool(members)
+
+    def _revise_undone(self, trouble: Trouble, troubles: Troubles) -> None:
+        again = {report.key for _, group in self._met for report in group}
+        members = {
+            key: member
+            for key, member in unsettled(trouble, troubles).items()
+            if key not in again
+            and not (key in self._reports and _shows_end(self._reports[key], trouble.kind))
+        }
+        if members:
+            if len(members) < len(trouble.members):
+                troubles.amend(self._holding(trouble, members))
+        elif self._became_a_gap(trouble) or not again.isdisjoint(trouble.members):
+            troubles.drop(trouble)
+        else:
+            troubles.end(trouble)
+
+    def _holding(self, trouble: Trouble, members: dict[str, Member]) -> Trouble:
+        detail = with_ways_out(members, self._settings)
+        return trouble._replace(detail=detail, members=members, size=len(members))
+
+    def _became_a_gap(self, trouble: Trouble) -> bool:
+        return any(key in self._reports and self._reports[key].state is State.GAP for key in trouble.members)
+
+    def _remaining(self, trouble: Trouble, troubles: Troubles) -> tuple[dict[str, Member], dict[str, Member]]:
         """The members that may still be in trouble, and those that this job has moved past."""
         remaining, left_behind = {}, {}
-        for key, member in _unsettled(trouble, troubles).items():
-            if report := self._reports.get(key):
-                if not _shows_end(report, trouble.kind):
-                    remaining[key] = member
-            elif member.job == self._job and self._has_moved_past(trouble, member):
+        for key, member in unsettled(trouble, troubles).items():
+            report = self._reports.get(key)
+            if report and _shows_end(report, trouble.kind):
+                continue
+            is_passed_over = not report or (report.state is State.NOTED and not report.is_requested)
+            if is_passed_over and member.job == self._job and self._has_moved_past(trouble, member):
                 left_behind[key] = member
             else:
                 remaining[key] = member
         return remaining, left_behind
 
-    def _has_moved_past(self, trouble: Trouble, member: _Member) -> bool:
+    def _has_moved_past(self, trouble: Trouble, member: Member) -> bool:
         others = self._by_subject.get(trouble.subject)
         if not others:  # the job no longer needs the task
             return self._is_whole and self._settings.check == "fresh"
@@ -160,21 +194,20 @@ def is_missed(report: TaskReport) -> bool:
 
 def end_what_was_settled(troubles: Troubles) -> None:
     """By a command such as accept, or by a run that sends no notices."""
-    for trouble in troubles.of_kind(*_STATES):
-        if not _unsettled(trouble, troubles):
+    for trouble in troubles.of_kind(*_STATES, Kind.UNDONE):
+        if not unsettled(trouble, troubles):
             troubles.end(trouble)
 
 
-def _unsettled(trouble: Trouble, troubles: Troubles) -> dict[str, _Member]:
-    members = {key: _Member(*fields) for key, fields in trouble.members.items()}
-    successes = history.latest_successes(troubles.ledger, list(members))
-    return {key: member for key, member in members.items() if successes.get(key, 0) <= member.change}
-
-
 def _shows_end(report: TaskReport, kind: str) -> bool:
-    if kind == Kind.HELD and any(reason.why is Why.EXISTS for reason in report.reasons):
+    is_unexamined = any(reason.why is Why.EXISTS for reason in report.reasons)
+    if kind == Kind.HELD:
+        return not is_unexamined and report.state not in (State.HELD, *_UNTRIED)
+    if kind == Kind.UNDONE and (is_unexamined or report.state in _STATES.values()):
         return False
-    return report.state not in (_STATES[Kind(kind)], *_UNTRIED)
+    if report.state in (State.NOTED, State.HELD) and not (report.is_complete or report.is_lost):
+        return False  # it is still missing
+    return report.state not in (_STATES.get(Kind(kind)), *_UNTRIED)
 
 
 def _detail(group: Sequence[TaskReport], settings: Settings) -> str:
@@ -182,11 +215,3 @@ def _detail(group: Sequence[TaskReport], settings: Settings) -> str:
     if group[0].failures:
         ways = [f"Its output and traceback: {command_for('logs', group[:1], settings)}"]
     return "\n".join([f"{named(group)}: {because(group[0].reasons)}", *ways])
-
-
-def _remark(left_behind: Mapping[str, _Member]) -> str:
-    if not left_behind:
-        return ""
-    labels = sorted(member.label for member in left_behind.values())
-    more = f" and {len(labels) - _MOST_NAMED:,} more" if len(labels) > _MOST_NAMED else ""
-    return f"The job has moved on, and has not made up for {', '.join(labels[:_MOST_NAMED])}{more}."

@@ -19,6 +19,8 @@ class Kind(StrEnum):
     FAILED = "failed"
     HELD = "held"
     WAITING = "waiting"
+    UNDONE = "undone"
+    """It failed, was held or waited, and its job has moved on to later periods."""
     BROKEN = "broken"
     """A run could not go on."""
     LATE = "late"
@@ -28,7 +30,7 @@ class Kind(StrEnum):
     """Lateness cannot be checked."""
 
 
-_MET_BY_RUNS = (Kind.FAILED, Kind.HELD, Kind.WAITING, Kind.BROKEN)
+_MET_BY_RUNS = (Kind.FAILED, Kind.HELD, Kind.WAITING, Kind.UNDONE, Kind.BROKEN)
 
 
 class Phase(StrEnum):
@@ -95,8 +97,12 @@ class Troubles:
     def amend(self, trouble: Trouble) -> None:
         self._open[trouble.name] = trouble
 
-    def end(self, trouble: Trouble, remark: str = "") -> None:
+    def drop(self, trouble: Trouble) -> None:
+        """It goes on as another, so nobody is told that it is over."""
         del self._open[trouble.name]
+
+    def end(self, trouble: Trouble, remark: str = "") -> None:
+        self.drop(trouble)
         self.news.append(News(Phase.OVER, trouble._replace(detail=remark)))
 
     def set_all(self, kind: Kind, found: Sequence[Trouble], unknown: Collection[str] = ()) -> None:
