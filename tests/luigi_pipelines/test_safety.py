@@ -215,3 +215,40 @@ def test_passwords_and_private_values_are_not_stored(flow):
     for secret in ("hunter2", "opensesame"):
         assert secret not in done.text
         assert secret.encode() not in stored
+
+
+def test_one_printed_command_redoes_a_held_chain(flow):
+    flow.define("""
+        class Extract(Step):
+            day = luigi.DateParameter()
+            def run(self): self.write(self.day)
+
+        class Clean(Extract):
+            def requires(self): return Extract(self.day)
+            def run(self): self.write("clean " + self.read())
+
+        class Revenue(Extract):
+            def requires(self): return Clean(self.day)
+            def run(self): self.write(self.read())
+
+        class Load(Extract):
+            def requires(self): return Revenue(self.day)
+            def run(self):
+                with open("table", "a") as table:
+                    table.write(self.read())
+                self.write("done")
+
+        class Daily(luigi.WrapperTask):
+            day = luigi.DateParameter()
+            def requires(self): return Load(self.day)
+    """)
+    days = ("Daily", "--from", "2026-03-01", "--to", "2026-03-03")
+    flow.tw("run", *days)
+    flow.edit("flow.py", '"clean "', '"cleaner "')
+    held = flow.tw("run", *days)
+    assert "held: Clean(day=2026-03-01) and 2 more" in held.stdout and "(it is a Luigi class)" in held.stdout
+    assert "what would be held next (Revenue, Load)" in held.stdout
+    done = flow.cli(*held.advice[-1])
+    assert (done.status, sorted(done.ran)) == (0, sorted(["Clean", "Revenue", "Load"] * 3))
+    lines = flow.tw("plan", *days, "--all").stdout.splitlines()
+    assert sum(line.startswith("fresh") for line in lines) == 12 and "all fresh (12 tasks)" in lines[-1]

@@ -45,6 +45,8 @@ class Timing(NamedTuple):
     """Why that result is to be made again."""
     partial: str | None = None
     """That result was made during its period, which is now over, and nothing says that this is right."""
+    undated: str | None = None
+    """A run would file what a server says now under this period, and under a later one too."""
 
 
 def rules_vary(cls: type[Task]) -> bool:

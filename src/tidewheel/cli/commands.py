@@ -75,6 +75,7 @@ _EXECUTION = (
 _WITH_MISSING = Option(
     "with-missing", "first make whatever they need that is missing, even if that fetches it again"
 )
+_WITH_HELD = Option("with-held", "also redo what was built on them and would be held, such as a load")
 
 _IN_ORDER = (
     Command("run", "running", "bring tasks up to date", _EXECUTION),
@@ -83,7 +84,7 @@ _IN_ORDER = (
         "rerun",
         "running",
         "redo tasks whatever their state, then all that was built on them",
-        (*_EXECUTION, _WITH_MISSING, Option("plan", "only say what it would do"), _ALL),
+        (*_EXECUTION, _WITH_MISSING, _WITH_HELD, Option("plan", "only say what it would do"), _ALL),
     ),
     Command(
         "exec",

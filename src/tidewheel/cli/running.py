@@ -13,6 +13,7 @@ def _choices(invocation: Invocation) -> dict[str, Any]:
     return {
         "check": invocation.options.check,
         "with_missing": bool(getattr(invocation.options, "with_missing", False)),
+        "with_held": bool(getattr(invocation.options, "with_held", False)),
     }
 
 
@@ -40,7 +41,10 @@ def do_plan(invocation: Invocation, redo: bool = False) -> int:
         output.report(result.as_json())
         return result.exit_status
     shown = result.findings.all(with_fresh=bool(invocation.options.all))
-    lines = [f"{task.state:<9}{task.label}: {because(task.reasons)}" for task in shown]
+    lines = [
+        f"{task.state if task.is_counted else 'wrapper':<9}{task.label}: {because(task.reasons)}"
+        for task in shown
+    ]
     lines += [task.error for task in shown if task.error and "\n" in task.error]
     if not shown:
         lines.append("Add --all to see why each task is fresh.")

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from tidewheel._core.links import OPTIONAL
+from tidewheel.engine.decide.remarks import Remarks, remarks_on
 from tidewheel.engine.graph.links import links_of, sources_for
 from tidewheel.engine.graph.loader import label_of, reference_to
 from tidewheel.engine.graph.node import CALLED, REACHED, Node, sources_of
@@ -43,6 +44,11 @@ class TaskReport(NamedTuple):
     @property
     def key(self) -> str:
         return self.task.task_id
+
+    @property
+    def is_counted(self) -> bool:
+        """A wrapper is not, unless it did something itself."""
+        return not (self.is_wrapper and self.state in _MERELY_STANDING_FOR)
 
     @property
     def family(self) -> str:
@@ -93,6 +99,7 @@ class Findings:
         new_gaps: Collection[Node] = (),
         lost_requests: Collection[Node] = (),
         checked: Collection[Node] = (),
+        graph: Graph | None = None,
     ) -> None:
         self.run = run
         """None for a plan."""
@@ -115,6 +122,10 @@ class Findings:
             # A wrapper only stands for its requirements, unless it did something itself.
             if node.state and not (node.traits.is_wrapper and node.state in _MERELY_STANDING_FOR):
                 self._by_state.setdefault(node.state, []).append(node)
+        remarks = remarks_on(graph, self._by_state) if graph else Remarks()
+        self.undated = list(map(report_on, remarks.undated))
+        self.restorable = list(map(report_on, remarks.restorable))
+        self.asking_behind = remarks.asking_behind
 
     def counts(self) -> dict[State, int]:
         return {state: len(nodes) for state, nodes in self._by_state.items()}
@@ -144,9 +155,8 @@ def findings_of(
     for root in [*roots, *graph.nodes_for(graph.request.forced)] if lost else ():
         links = links_of(root) if root.traits.is_wrapper else {}
         asked += [s for s in sources_of([root]) if s.is_lost and not links.get(s, 0) & OPTIONAL]
-    return Findings(
-        graph.order, run, trashed, notes, graph.records.adopted, gaps.values(), asked, graph.records.checked
-    )
+    adopted, checked = graph.records.adopted, graph.records.checked
+    return Findings(graph.order, run, trashed, notes, adopted, gaps.values(), asked, checked, graph)
 
 
 class Listener:

@@ -29,8 +29,11 @@ def restore_command(version: str) -> str:
     return f"tidewheel restore --version {version}"
 
 
-def ways_out(group: Sequence[TaskReport], settings: Settings) -> list[str]:
-    """For tasks of one class that have the same state for the same cause. The first command ends it."""
+def ways_out(group: Sequence[TaskReport], settings: Settings, asking_behind: Sequence[str] = ()) -> list[str]:
+    """For tasks of one class that have the same state for the same cause. The first command ends it.
+
+    `asking_behind` are the classes that would then be held in their turn.
+    """
     report, family = group[0], group[0].family
     kinds = {reason.why for reason in report.reasons}
     if report.state is State.GAP and Why.NEEDS_GAP in kinds:
@@ -40,6 +43,9 @@ def ways_out(group: Sequence[TaskReport], settings: Settings) -> list[str]:
     if Why.DISABLED in kinds:
         return [f"To run it: take disabled = True out of {family}"]
     keep = _keep(group, kinds, settings)
+    if Why.UNDATED in kinds:
+        anyway = f"To file today's data there all the same: {command_for('rerun', group, settings)}"
+        return [*ways_to_declare(family), keep, anyway]
     if Why.NO_WAY_BACK in kinds:
         return [keep]
     lacking = list({source.key: source for member in group for source in member.lacking}.values())
@@ -54,7 +60,19 @@ def ways_out(group: Sequence[TaskReport], settings: Settings) -> list[str]:
         return [redo, keep] if Why.OTHER_WRITER in kinds and not report.has_record else [redo]
     if not report.is_complete and kinds & {Why.FOREIGN_CONTENT, Why.NEEDS_RETIRED}:
         return [redo]
-    return [redo, keep, *_lines_of_code(group, kinds, lacking, settings)]
+    lines = [redo, keep, *_lines_of_code(group, kinds, lacking, settings)]
+    if asking_behind and not lacking:
+        command = f"{command_for('rerun', group, settings)} --with-held"
+        lines.append(f"To redo it, and what would be held next ({', '.join(asking_behind)}): {command}")
+    return lines
+
+
+def ways_to_declare(family: str) -> list[str]:
+    """For a source that never looks at its date."""
+    return [
+        f'If it sees only the present: set snapshot = True on {family}, and max_lateness = "1d" to fetch a day late',
+        f"If its data is right for any period: set settles_after = 0 on {family}",
+    ]
 
 
 def _keep(group: Sequence[TaskReport], kinds: set[Why], settings: Settings) -> str:
@@ -101,7 +119,8 @@ def _lines_of_code(
 
 def _can_be_made(source: TaskReport) -> bool:
     """As far as can be told from its own verdict."""
-    return not source.is_lost or [reason.why for reason in source.reasons] == [Why.RETIRED]
+    kinds = [reason.why for reason in source.reasons]
+    return Why.UNDATED not in kinds and (not source.is_lost or kinds == [Why.RETIRED])
 
 
 def _was_never_made(report: TaskReport) -> bool:

@@ -71,10 +71,11 @@ def build(
 
 
 def rerun(
-    tasks: Iterable[Any], *, with_missing: bool = False, log_level: str | int | None = None, **settings: Any
-) -> RunResult:
+    tasks: Iterable[Any], *, with_missing: bool = False, with_held: bool = False,
+    log_level: str | int | None = None, **settings: Any,
+) -> RunResult:  # fmt: skip
     """Redo tasks whatever their state, then all that was built on them. The result is true as `build` is."""
-    how = {"redo": True, "check": settings.get("check"), "with_missing": with_missing}
+    how = {"redo": True, "check": settings.get("check"), "with_missing": with_missing, "with_held": with_held}
     return _logged_run(tasks, "rerun()", log_level, settings, **how)
 
 

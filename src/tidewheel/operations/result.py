@@ -66,7 +66,12 @@ class RunResult:
     @property
     def needs_attention(self) -> bool:
         """Whether even a quiet run has something to say. A gap has that only once."""
-        return bool(self.exit_status or self.findings.new_gaps or State.NOTED in self.findings.lost_requests)
+        findings = self.findings
+        undated = {(report.family, report.ref.period) for report in findings.undated}
+        is_misfiled = len(undated) > len(dict(undated))  # the same present, under several periods
+        return bool(
+            self.exit_status or findings.new_gaps or State.NOTED in findings.lost_requests or is_misfiled
+        )
 
     @property
     def scheduling_succeeded(self) -> bool:

@@ -80,7 +80,7 @@ def starting(settings: Settings, command: str) -> Iterator[Arrival]:
 
 def run(
     tasks: Iterable[object], settings: Settings, listener: Listener | None = None, command: str = "run",
-    redo: bool = False, check: str | None = None, with_missing: bool = False,
+    redo: bool = False, check: str | None = None, with_missing: bool = False, with_held: bool = False,
 ) -> RunResult:  # fmt: skip
     """Bring tasks up to date. With `redo`, force them and then bring their recorded dependants up to date."""
     settings = _examining(settings, redo, check)
@@ -88,7 +88,7 @@ def run(
         with taking_over() as name:
             notice = stack.enter_context(noticing(settings, command))
             ledger = stack.enter_context(operating(settings))
-        request, notes = _request(tasks, settings, ledger, redo, with_missing)
+        request, notes = _request(tasks, settings, ledger, redo, with_missing, with_held)
         findings = RunLoop(settings, ledger, listener or Listener(), command, name).run(request)
         result = RunResult(settings, findings, [*notes, *filter(None, [settings.state.remark])])
         notice(ledger, result, [*request.tasks, *request.forced])
@@ -97,14 +97,14 @@ def run(
 
 def plan(
     tasks: Iterable[object], settings: Settings, redo: bool = False, check: str | None = None,
-    with_missing: bool = False,
+    with_missing: bool = False, with_held: bool = False,
 ) -> RunResult:  # fmt: skip
     """What `run` would do. Changes nothing."""
     from tidewheel.engine import plan as planning
 
     settings = _examining(settings, redo, check)
     with operating(settings, read_only=True) as ledger:
-        request, notes = _request(tasks, settings, ledger, redo, with_missing)
+        request, notes = _request(tasks, settings, ledger, redo, with_missing, with_held)
         return RunResult(settings, planning.plan(settings, ledger, request), notes)
 
 
@@ -119,6 +119,7 @@ def _request(
     ledger: Ledger,
     redo: bool,
     with_missing: bool,
+    with_held: bool,
 ) -> tuple[Request, Sequence[str]]:
     tasks = [as_task(task) for task in given]
     if not redo:
@@ -128,4 +129,5 @@ def _request(
     meant = behind_wrappers(settings, ledger, tasks)
     dependants, notes = recorded_dependants(ledger, meant)
     forced = [task for task in meant if not is_external(task)]
-    return Request((), forced, [*tasks, *dependants], with_missing), notes
+    consented = {task.task_id for task in dependants} if with_held else ()
+    return Request((), forced, [*tasks, *dependants], with_missing, consented), notes

@@ -7,7 +7,7 @@ from tidewheel._core.settings import Settings
 from tidewheel.engine.events import Findings, TaskReport
 from tidewheel.engine.ledger.rows import Removal, Version
 from tidewheel.engine.reasons import Reason, State, Why
-from tidewheel.operations.advice import command_for, restore_command, stretches_of, ways_out
+from tidewheel.operations.advice import command_for, restore_command, stretches_of, ways_out, ways_to_declare
 
 _MOST_FAILURES_SHOWN = 10
 _MOST_STRETCHES_SHOWN = 8
@@ -35,17 +35,40 @@ def summarise(findings: Findings, settings: Settings, notes: Sequence[str]) -> s
             [r for r in reports if state is not State.GAP or _is_worth_telling(r, findings)]
         ):
             line = f"  {state}: {named(group)}: {because(group[0].reasons)}"
-            ways = ways_out(group, settings)
+            ways = ways_out(group, settings, findings.asking_behind.get(group[0].family, ()))
             lines += (
                 [". ".join([line, *ways])]
                 if state is State.NOTED
                 else [line, *(f"    {way}" for way in ways)]
             )
+    lines += _remarks(findings, settings)
     lines += [f"  {announcement(version, settings)}" for version in findings.trashed[:_MOST_FAILURES_SHOWN]]
     if len(findings.trashed) > _MOST_FAILURES_SHOWN:
         more_kept = len(findings.trashed) - _MOST_FAILURES_SHOWN
         lines.append(f"  in the trash: {more_kept:,} more; see: tidewheel restore --list")
     return "\n".join([*lines, *(f"  note: {note}" for note in notes)])
+
+
+def _remarks(findings: Findings, settings: Settings) -> Iterator[str]:
+    for group in _by_class(findings.restorable):
+        yield f"  in the trash: {named(group)}: a past snapshot cannot be taken again"
+        yield f"    To bring it back: {command_for('restore', group, settings)}"
+    for group in _by_class(findings.undated):
+        filed = f"today's data {'was' if findings.run else 'would be'} filed under the past"
+        yield f"  undated: {named(group)}: its run() never looks at its date, so {filed}"
+        yield from (f"    {way}" for way in ways_to_declare(group[0].family))
+
+
+def _by_class(reports: Sequence[TaskReport]) -> list[list[TaskReport]]:
+    groups: dict[str, list[TaskReport]] = {}
+    for report in reports:
+        groups.setdefault(report.family, []).append(report)
+    return [in_order(group) for group in groups.values()]
+
+
+def in_order(group: Sequence[TaskReport]) -> list[TaskReport]:
+    """A line names the first task, and gives that task's reasons."""
+    return sorted(group, key=lambda report: report.ref.period or 0)
 
 
 def _is_worth_telling(gap: TaskReport, findings: Findings) -> bool:
@@ -76,6 +99,7 @@ def _failures(findings: Findings, settings: Settings) -> Iterator[str]:
     for report in findings.in_state(State.FAILED):
         equal.setdefault((report.family, because(report.reasons)), []).append(report)
     for (_, cause), group in list(equal.items())[:_MOST_FAILURES_SHOWN]:
+        group = in_order(group)
         yield f"  failed: {named(group)}: {cause}"
         if group[0].failures:
             yield f"    its output and traceback: {command_for('logs', group[:1], settings)}"
@@ -138,4 +162,4 @@ def _groups(reports: Sequence[TaskReport]) -> list[list[TaskReport]]:
             # A chain, such as a running total, is settled as a whole.
             key = next((other for other in groups if other[0] == report.family), key)  # type: ignore[assignment]
         groups.setdefault(key, []).append(report)
-    return list(groups.values())
+    return [in_order(group) for group in groups.values()]

@@ -34,6 +34,12 @@ FRAME_METHODS = {
 """Their second argument, which has this name, is a connection or a URL."""
 EMBEDDED = ("sqlite", "duckdb")
 
+_WEB_CLIENTS = words("""
+    requests httpx aiohttp urllib3 urllib.request http.client ftplib pycurl curl_cffi niquests cloudscraper
+    selenium playwright pyppeteer mechanize mechanicalsoup requests_html
+""")
+_CLOCKS = words("time.time time.time_ns tidewheel.clock")
+
 _COMPUTING = words("""
     abc array base64 binascii bisect bz2 calendar cmath collections contextlib copy csv dataclasses datetime
     decimal difflib enum fractions functools gzip hashlib heapq html io itertools json logging lzma math numbers
@@ -63,6 +69,19 @@ def driver_in(path: Chain) -> str | None:
         return None
     name = _prefix_among(path, _DRIVERS)
     return "mysql.connector" if name == "mysql" else name
+
+
+def is_web_client(path: Chain) -> bool:
+    is_a_helper = path[-1].endswith(("Error", "Exception", "2url", "2pathname")) or "utils" in path[1:2]
+    return not is_a_helper and bool(_prefix_among(path, _WEB_CLIENTS))
+
+
+def may_be_handed_a_url(path: Chain) -> bool:
+    return path[0] in ("subprocess", "duckdb", "feedparser") or path[-1].startswith(("read_", "scan_"))
+
+
+def is_clock(path: Chain) -> bool:
+    return bool(_prefix_among(path, _CLOCKS)) or not {"now", "utcnow", "today"}.isdisjoint(path[1:])
 
 
 def merely_computes(path: Chain) -> bool:

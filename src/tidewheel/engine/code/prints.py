@@ -1,6 +1,7 @@
 """What the engine knows of a task class's code."""
 
 from collections.abc import Callable
+from enum import StrEnum
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from tidewheel.engine.code.rules import FORMER, MARK, PRESENT, Rules
@@ -9,6 +10,17 @@ if TYPE_CHECKING:
     from tidewheel.engine.code.task_code import TaskCode
 
 T = TypeVar("T")
+
+
+class Sight(StrEnum):
+    """What a run can go by to tell one period from another."""
+
+    ITS_DATE = "date"
+    A_SERVER = "server"
+    """Not its date, and it asks a web or database server."""
+    THE_CLOCK = "clock"
+    UNKNOWN = "unknown"
+    """Not its date, and its code shows nothing else."""
 
 
 class CodePrint:
@@ -61,6 +73,11 @@ class CodePrint:
     def looks_at_period(self) -> bool:
         """Its run may look at the task's date, other than to name its outputs and requirements."""
         return self.fact("looks_at_period", lambda code: code.work.looks_at_period(), True)
+
+    @property
+    def sight(self) -> str:
+        """A `Sight`."""
+        return self.fact("sight", lambda code: code.work.sight(), Sight.ITS_DATE)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, CodePrint) and (self.digest, self.parts) == (other.digest, other.parts)

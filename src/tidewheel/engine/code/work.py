@@ -13,12 +13,16 @@ from tidewheel.engine.code.indirect import mentioned, subclasses
 from tidewheel.engine.code.libraries import (
     WORLDLY_BUILTINS,
     WORLDLY_TEXTS,
+    is_clock,
+    is_web_client,
+    may_be_handed_a_url,
     merely_computes,
     tells_of_the_world,
 )
 from tidewheel.engine.code.live import LiveValues
 from tidewheel.engine.code.module import Module
 from tidewheel.engine.code.pieces import Piece, Pieces, reach
+from tidewheel.engine.code.prints import Sight
 from tidewheel.engine.code.project import Definition
 from tidewheel.engine.code.syntax import Chain, Function, Import, called_name, dotted, last_name, walk
 from tidewheel.engine.code.values import functions_in, is_parameter
@@ -220,6 +224,20 @@ class Work:
         is_wrapped = any(_parameter_at(function, 0) is None for _, function in self._methods)
         telling = dates | {name for name in self._library_names if any(word in name for word in _TIME_WORDS)}
         return bool(self._read_from_self - harmless or (is_wrapped and mentioned(self.reached) & telling))
+
+    def sight(self) -> Sight:
+        if self.looks_at_period():
+            return Sight.ITS_DATE
+        outside = self._names.outside
+        opens_url = any(map(may_be_handed_a_url, outside)) and any(map(_spells_url, self._nodes()))
+        if opens_url or any(map(is_web_client, outside)) or self.driver():
+            return Sight.A_SERVER
+        return Sight.THE_CLOCK if any(map(is_clock, outside)) else Sight.UNKNOWN
+
+
+def _spells_url(node: ast.AST) -> bool:
+    text = node.value if isinstance(node, ast.Constant) else None
+    return isinstance(text, str) and text.startswith(("http://", "https://"))
 
 
 def _is_foreign(pieces: Pieces, cls: type) -> bool:

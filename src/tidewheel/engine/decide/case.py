@@ -105,6 +105,8 @@ class Habits(NamedTuple):
     has_requirements: bool
     declared: Policy | None = None
     may_have_side_effects: bool = False
+    is_adapted: bool = False
+    """That is only assumed."""
     unsafe_output: str | None = None
     """Why one of its outputs speaks against redoing it."""
     evidence: str | None = Evidence.HARMLESS

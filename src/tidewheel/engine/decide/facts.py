@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from typing import Protocol
 
 from tidewheel._core.links import AS_OF
+from tidewheel.engine.code.prints import Sight
 from tidewheel.engine.decide.case import Comparison, Facts, Failure, Habits, Members, Obstacles, Outdated
-from tidewheel.engine.decide.policy import lost_requirements, policy_of
-from tidewheel.engine.graph import edited_inputs, times
+from tidewheel.engine.decide.policy import CONSENTED, lost_requirements, policy_of
+from tidewheel.engine.graph import edited_inputs, times, undated
 from tidewheel.engine.graph.links import links_of, sources_for
 from tidewheel.engine.graph.node import CALLED, DEMANDED, Node, inputs_of, sources_of
 from tidewheel.engine.graph.walk import Graph
@@ -15,6 +16,7 @@ from tidewheel.engine.reasons import AHEAD, FAILURES, State, Why
 from tidewheel.target import MARKER, Target
 
 _UP_TO_DATE = (State.RAN, State.FRESH)
+_A_SERVER = Sight.A_SERVER
 
 
 class OtherRuns(Protocol):
@@ -59,13 +61,28 @@ def gather_facts(
 
 def _with_timing(graph: Graph, node: Node, facts: Facts) -> Facts:
     timing = times.timing(node)
-    if timing is None or not any(timing):
+    if timing is None:
+        return facts
+    if _would_misfile(graph, node):
+        timing = timing._replace(undated=str(node.task.task_period()))
+    if not any(timing):
         return facts
     if timing.partial and (code := graph.code_print(node)) and not code.looks_at_period:
         timing = timing._replace(partial=None)
     if graph.request.forced:  # a rerun fetches nothing but what it names
         timing = timing._replace(due=None)
     return facts._replace(timing=timing)
+
+
+def _would_misfile(graph: Graph, node: Node) -> bool:
+    code = graph.code_print(node) if node.traits.has_period and not node.traits.has_source_rules else None
+    return (
+        code is not None
+        and code.sight == _A_SERVER
+        and undated.sight_of(node, code) == _A_SERVER
+        and undated.is_past(node)
+        and graph.rivals.has_later(node)
+    )
 
 
 def _with_requirements(graph: Graph, node: Node, facts: Facts) -> Facts:
@@ -152,10 +169,16 @@ def _can_demand(graph: Graph, node: Node, source: Node) -> bool:
         return False
     if Mark.FORCED in node.marks and source.has_nothing_to_show:
         return True
-    facts = Facts(
-        source.seen.complete, own_complete=source.traits.own_complete, is_boundary=source.is_boundary
-    )
-    return policy_of(facts, _habits(graph, source, bool(source.deps))).name == "auto"
+    return _policy_name(graph, source) == "auto"
+
+
+def would_ask(graph: Graph, node: Node) -> bool:
+    return _policy_name(graph, node) == "ask"
+
+
+def _policy_name(graph: Graph, node: Node) -> str:
+    facts = Facts(node.seen.complete, own_complete=node.traits.own_complete, is_boundary=node.is_boundary)
+    return policy_of(facts, _habits(graph, node, bool(node.deps))).name
 
 
 # The comparison with the record
@@ -181,6 +204,14 @@ def gather_comparison(graph: Graph, node: Node) -> Comparison:
         or (record and record.yields)
         or lost_requirements(recorded, inputs, is_code_changed)
     )
+    habits = _habits(graph, node, has_requirements)
+    if (
+        node.key in graph.request.consented
+        and node.seen.complete
+        and not node.marks
+        and would_ask(graph, node)
+    ):
+        habits = habits._replace(declared=CONSENTED)
     stand_ins = graph.ownership.stand_ins(node)
     checks = graph.checks_of(node) if node.seen.complete else None
     is_same = record is not None and record.checks == checks and _has_recorded_outputs(node, stand_ins)
@@ -188,7 +219,7 @@ def gather_comparison(graph: Graph, node: Node) -> Comparison:
     return Comparison(
         is_unchecked=bool(checks and (rejection or not is_same) and node not in graph.records.checked),
         rejection=rejection,
-        habits=_habits(graph, node, has_requirements),
+        habits=habits,
         inputs=inputs,
         recorded_inputs=recorded,
         is_code_changed=is_code_changed,
@@ -245,6 +276,7 @@ def _habits(graph: Graph, node: Node, has_requirements: bool) -> Habits:
     return Habits(
         has_requirements,
         may_have_side_effects=node.task.may_have_side_effects,
+        is_adapted=traits.is_adapted and not traits.has_side_effects,
         unsafe_output=_unsafe_output(graph, node),
         evidence=graph.records.evidence(traits.family),
         driver=code.driver if code else None,

@@ -7,6 +7,7 @@ from tidewheel.engine.graph.traits import Policy
 from tidewheel.engine.ledger.rows import Evidence
 
 NO_REQUIREMENTS = Policy("never", "it has no requirements")
+CONSENTED = Policy("auto", "--with-held")
 
 
 def policy_of(facts: Facts, habits: Habits) -> Policy:
@@ -23,7 +24,9 @@ def policy_of(facts: Facts, habits: Habits) -> Policy:
 
 def _by_evidence(facts: Facts, habits: Habits) -> Policy:
     if habits.may_have_side_effects:
-        return Policy("ask", "its class may have side effects")
+        return Policy(
+            "ask", "it is a Luigi class" if habits.is_adapted else "its class may have side effects"
+        )
     if facts.own_complete:
         return Policy("ask", "it has its own complete()")
     if habits.unsafe_output:

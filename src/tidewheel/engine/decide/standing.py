@@ -69,5 +69,5 @@ def standing_of_wrapper(behind: Sequence[Requirement]) -> tuple[Standing, Sequen
     """The worst among what it stands for."""
     for standing in _WORST_FIRST:
         if worst := next((other for other in behind if other.standing is standing), None):
-            return standing, [Reason(Why.WRAPPER), Reason(Why.ERROR, f"{worst.label} is {standing}")]
+            return standing, [Reason(Why.ERROR, f"{worst.label} is {standing}")]
     return Standing.DONE, [Reason(Why.WRAPPER)]

@@ -302,6 +302,8 @@ def _run_if_possible(facts: Facts, reasons: list[Reason]) -> Verdict:
         return Verdict(State.NOTED, [*reasons, reason])
     if not_yet := timing.not_begun or facts.not_yet:
         return Verdict(State.WAITING, [*reasons, Reason(Why.NOT_YET, not_yet)])
+    if timing.undated and Mark.FORCED not in facts.marks:
+        return Verdict(State.HELD, [*reasons, Reason(Why.UNDATED, timing.undated)])
     if facts.gaps:
         return _lost(facts, [*reasons, *_some(Why.NEEDS_GAP, facts.gaps)], State.GAP)
     if facts.retired:

@@ -1,6 +1,6 @@
 """What a run or a plan is asked for."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from tidewheel.task import Task
@@ -14,3 +14,5 @@ class Request(NamedTuple):
     """These only follow their policy."""
     with_missing: bool = False
     """Whatever the forced tasks need and cannot have is forced too."""
+    consented: Collection[str] = ()
+    """The ids of tasks that are redone if they are stale, though their policy is to ask."""

@@ -48,6 +48,7 @@ class Traits:
         self.has_period = has_period(task)
         self._rules = None if rules_vary(cls) else rules_of(task, self.has_period)
         self.has_rules = self._rules != Rules()
+        self.has_source_rules = self._rules is not None and self._rules.is_source
         self.is_timed = (self.has_rules or (self.has_period and not self.is_adapted)) and not self.is_wrapper
         self.may_wait = cls.waiting_reason is not Task.waiting_reason
         self.has_side_outputs = cls.side_outputs is not Task.side_outputs and callable(cls.side_outputs)

@@ -25,6 +25,7 @@ from tidewheel.engine.graph.records import Records
 from tidewheel.engine.graph.request import Request
 from tidewheel.engine.graph.requirements import requirements_of, too_many_tasks
 from tidewheel.engine.graph.traits import Traits
+from tidewheel.engine.graph.undated import Rivals
 from tidewheel.engine.ledger import Ledger
 from tidewheel.engine.ledger.rows import Mark, Origin
 from tidewheel.errors import EndlessGraphError, GraphError
@@ -64,6 +65,7 @@ class Graph:
         self.nodes: dict[str, Node] = {}
         self.order: list[Node] = []
         """Requirements before their dependants."""
+        self.rivals = Rivals(self.order)
         self.traits: dict[type, Traits] = {}
         self.codes: dict[type, CodePrint | None] = {}
         self._settings = settings

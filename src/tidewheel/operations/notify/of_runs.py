@@ -14,7 +14,7 @@ from tidewheel.operations.advice import command_for, ways_out
 from tidewheel.operations.notify.members import Member, moved_on, reports_on, unsettled, with_ways_out
 from tidewheel.operations.notify.troubles import Kind, Trouble, Troubles, digest
 from tidewheel.operations.result import RunResult
-from tidewheel.operations.summary import because, named
+from tidewheel.operations.summary import because, in_order, named
 from tidewheel.task import Task
 
 TOLD_GAPS = "told_gaps"
@@ -40,7 +40,7 @@ def by_subject(reports: Iterable[TaskReport]) -> dict[str, list[TaskReport]]:
     groups: dict[str, list[TaskReport]] = {}
     for report in reports:
         groups.setdefault(subject_of(report.task), []).append(report)
-    return groups
+    return {subject: in_order(group) for subject, group in groups.items()}
 
 
 def tell_of_gaps(troubles: Troubles, gaps: Sequence[TaskReport], owners: Owners) -> None:
