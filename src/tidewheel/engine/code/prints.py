@@ -1,26 +1,15 @@
 """What the engine knows of a task class's code."""
 
 from collections.abc import Callable
-from enum import StrEnum
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from tidewheel.engine.code.rules import FORMER, MARK, PRESENT, Rules
+from tidewheel.engine.code.sight import Sight
 
 if TYPE_CHECKING:
     from tidewheel.engine.code.task_code import TaskCode
 
 T = TypeVar("T")
-
-
-class Sight(StrEnum):
-    """What a run can go by to tell one period from another."""
-
-    ITS_DATE = "date"
-    A_SERVER = "server"
-    """Not its date, and it asks a web or database server."""
-    THE_CLOCK = "clock"
-    UNKNOWN = "unknown"
-    """Not its date, and its code shows nothing else."""
 
 
 class CodePrint:

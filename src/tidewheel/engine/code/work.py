@@ -22,8 +22,8 @@ from tidewheel.engine.code.libraries import (
 from tidewheel.engine.code.live import LiveValues
 from tidewheel.engine.code.module import Module
 from tidewheel.engine.code.pieces import Piece, Pieces, reach
-from tidewheel.engine.code.prints import Sight
 from tidewheel.engine.code.project import Definition
+from tidewheel.engine.code.sight import Sight
 from tidewheel.engine.code.syntax import Chain, Function, Import, called_name, dotted, last_name, walk
 from tidewheel.engine.code.values import functions_in, is_parameter
 from tidewheel.task import Task

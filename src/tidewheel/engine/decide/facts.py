@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Protocol
 
 from tidewheel._core.links import AS_OF
-from tidewheel.engine.code.prints import Sight
+from tidewheel.engine.code.sight import Sight
 from tidewheel.engine.decide.case import Comparison, Facts, Failure, Habits, Members, Obstacles, Outdated
 from tidewheel.engine.decide.policy import CONSENTED, lost_requirements, policy_of
 from tidewheel.engine.graph import edited_inputs, times, undated

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from tidewheel.engine.code.prints import Sight
+from tidewheel.engine.code.sight import Sight
 from tidewheel.engine.decide.facts import lacking_for, would_ask
 from tidewheel.engine.graph import undated
 from tidewheel.engine.graph.node import Node

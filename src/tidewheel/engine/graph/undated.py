@@ -1,20 +1,17 @@
 """Tasks that have a period and take in data, but declare nothing of time and never look at their date."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from tidewheel import clock
 from tidewheel._core.timing import Rules
-from tidewheel.engine.code.prints import Sight
+from tidewheel.engine.code import CodePrint
+from tidewheel.engine.code.sight import Sight
 from tidewheel.engine.graph.node import Node
-
-if TYPE_CHECKING:
-    from tidewheel.engine.code.prints import CodePrint
 
 _LATENESS = Rules().max_lateness
 
 
-def sight_of(node: Node, code: "CodePrint | None") -> str:
+def sight_of(node: Node, code: CodePrint | None) -> str:
     """Of a task with a period. `Sight.ITS_DATE` if anything can tell it which period is meant."""
     traits = node.traits
     if code is None or traits.may_yield or traits.is_wrapper or traits.rules(node.task).is_source:
