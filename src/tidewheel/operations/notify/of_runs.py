@@ -94,7 +94,7 @@ class RunSeen:
             goes_on = self._leave_undone(trouble, left_behind, troubles)
             if remaining or trouble.name in met:
                 continue
-            if goes_on or self._became_a_gap(trouble):
+            if goes_on or self._became_a_gap(trouble, troubles):
                 troubles.drop(trouble)
             else:
                 troubles.end(trouble, moved_on(left_behind) if left_behind else "")
@@ -109,18 +109,19 @@ class RunSeen:
         tell_of_gaps(troubles, self._gaps, self._owners)
 
     def _leave_undone(self, trouble: Trouble, members: dict[str, Member], troubles: Troubles) -> bool:
-        """These are a trouble of their own, so that the job's next failure is news. False if none is wanted."""
+        """These are a trouble of their own, so that the job's next failure is news. Whether there is any news."""
         reports = reports_on(members)
         if trouble.subject not in self._by_subject:
             reports = [report for report in reports if report.ref.period is not None]
             members = {report.key: members[report.key] for report in reports}
         gaps = [report for report in reports if report.state is State.GAP]
+        has_new_gap = bool(gaps and troubles.untold(TOLD_GAPS, [gap.key for gap in gaps]))
         tell_of_gaps(troubles, gaps, self._owners)
         undone = Trouble(Kind.UNDONE, trouble.subject, "", owners=trouble.owners)
         if new := {key: members[key] for key in members.keys() - {gap.key for gap in gaps}}:
             known = troubles.get(undone.name)
             troubles.meet(self._holding(undone, (unsettled(known, troubles) if known else {}) | new))
-        return bool(members)
+        return bool(new) or has_new_gap
 
     def _revise_undone(self, trouble: Trouble, troubles: Troubles) -> None:
         again = {report.key for _, group in self._met for report in group}
@@ -133,7 +134,7 @@ class RunSeen:
         if members:
             if len(members) < len(trouble.members):
                 troubles.amend(self._holding(trouble, members))
-        elif self._became_a_gap(trouble) or not again.isdisjoint(trouble.members):
+        elif self._became_a_gap(trouble, troubles) or not again.isdisjoint(trouble.members):
             troubles.drop(trouble)
         else:
             troubles.end(trouble)
@@ -142,8 +143,10 @@ class RunSeen:
         detail = with_ways_out(members, self._settings)
         return trouble._replace(detail=detail, members=members, size=len(members))
 
-    def _became_a_gap(self, trouble: Trouble) -> bool:
-        return any(key in self._reports and self._reports[key].state is State.GAP for key in trouble.members)
+    def _became_a_gap(self, trouble: Trouble, troubles: Troubles) -> bool:
+        """One that this notice tells of."""
+        keys = [report.key for report in self._gaps if report.key in trouble.members]
+        return bool(keys and troubles.untold(TOLD_GAPS, keys))
 
     def _remaining(self, trouble: Trouble, troubles: Troubles) -> tuple[dict[str, Member], dict[str, Member]]:
         """The members that may still be in trouble, and those that this job has moved past."""

@@ -115,7 +115,8 @@ class Troubles:
             self.meet(trouble)
 
     def untold(self, topic: str, keys: Sequence[str]) -> set[str]:
-        return set(keys) - memos.recall(self.ledger, topic, keys).keys()
+        told = {key for of, some in self._once if of == topic for key in some}
+        return set(keys) - told - memos.recall(self.ledger, topic, keys).keys()
 
     def tell_once(self, trouble: Trouble, topic: str, keys: Sequence[str]) -> None:
         """For what has no end."""
