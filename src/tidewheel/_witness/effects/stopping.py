@@ -58,15 +58,15 @@ def _end_loops(frames: list[FrameType]) -> None:
 
     def arm(*_: object) -> None:
         if sys.gettrace() is not _trace_no_more:  # Python drops a tracer that raises
-            for frame in frames:
-                frame.f_trace, frame.f_trace_opcodes = on_step, True
             sys.settrace(_trace_no_more)
+            for frame in frames:  # last: from Python 3.13 on, setting a tracer or a profiler would undo it
+                frame.f_trace, frame.f_trace_opcodes = on_step, True
 
     if not hasattr(_local, "tracers"):
         _local.tracers = sys.gettrace(), sys.getprofile()
+    sys.setprofile(arm)
     sys.settrace(None)
     arm()
-    sys.setprofile(arm)
 
 
 def _trace_no_more(*_: object) -> None:
