@@ -63,7 +63,7 @@ class Cluster:
             self.client.run(lambda: [os.environ.pop(name, None) for name in variables])
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")  # an idle cluster still takes processor time
 def _cluster(tmp_path_factory):
     pytest.importorskip("distributed")
     with ExitStack() as stack:

@@ -101,6 +101,7 @@ def test_checks_wait_for_the_last_output_and_a_caught_failure_still_fails(db, fi
     assert (Database(db.url).lines(), Both().output()[1].read_json()) == ([f"{DAY} tea 1"], [1])
 
 
+@pytest.mark.xdist_group("mongo")
 def test_mongo_checks_the_collection_before_it_is_swapped_in(mongo, mongo_url):
     given, seen = [1], []
 
