@@ -254,3 +254,13 @@ def test_a_task_does_not_replace_the_rows_of_another(project, db, partition, sec
         assert db.lines() == ["2026-11-03 north"]
         assert project.cli("rerun", "Load", "--date", day, "--shop", shop).status == 0
     assert db.lines() == [second]
+
+
+@only("sqlite")
+def test_a_renamed_class_goes_on_replacing_its_table(project, db):
+    project.env["TIDEWHEEL_NOW"] = "2026-12-01T00:00Z"
+    project.pipeline(source := SHOPS.replace("PARTITION", "{}"))
+    assert project.cli("run", *DAY, "--shop", "north").status == 0
+    project.pipeline(source.replace("class Load", "class Fill") + '\n    previous_names = ["Load"]\n')
+    assert project.cli("run", "Fill", "--date", "2026-11-04", "--shop", "north").status == 0
+    assert db.lines() == ["2026-11-04 north"]

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 from xxhash import xxh3_64_hexdigest
 
 from tidewheel._core.redaction import identity_of
+from tidewheel._core.renames import id_family
+from tidewheel.task import Task
 
 NOT_IN_PARTITION = frozenset(
     {"url", "connection_string", "host", "port", "database", "user", "password", "table"}  # choose the table
@@ -30,7 +32,7 @@ class Author(NamedTuple):
 def author_of(task: Any) -> Author | None:
     if not hasattr(task, "to_str_params"):
         return None
-    dates, others = [], [task.task_family]
+    dates, others = [], [id_family(type(task)) if isinstance(task, Task) else task.task_family]
     for name, text in sorted(task.to_str_params(only_significant=True).items()):
         if name == "date_value" or is_date(task.param_kwargs[name]):
             dates.append(text)
