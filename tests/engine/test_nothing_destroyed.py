@@ -117,7 +117,7 @@ def test_history_that_each_day_appends_to_has_all_days(steps, workers):
     held = steps.cli("run", "Add", *DAYS)
     assert (held.status, held.ran) == (3, []) and "would add again" in held.stdout
     again = steps.cli("rerun", "Add", "--date", "2026-11-01")
-    assert again.status == 0 and "added to history.csv again" in again.stdout
+    assert again.status == 0 and "changed history.csv again" in again.stdout
     assert sorted(steps.read("history.csv").split()) == ["1", "1", "2", "3"]
     assert steps.cli(*again.advice[-1]).status == 0
     assert sorted(steps.read("history.csv").split()) == ["1", "2", "3"]
@@ -135,6 +135,40 @@ def test_history_that_is_written_anew_with_a_row_more_is_rolled_back(steps):
     steps.arm("fail")
     assert steps.cli("run", "Add", "--date", "2026-11-02").status == 1
     assert steps.read("history.csv") == "1\n"
+
+
+COMPILED = """
+    import duckdb, polars, pyarrow.csv, sqlite3
+    class Add(tw.TaskDay):
+        def output(self):
+            return [tw.LocalTarget("history"), tw.LocalTarget(f"{self.date_str}.done")]
+        def run(self):
+            days = polars.DataFrame({"day": range(self.period.start.day)})
+            open("effect", "a").close()
+            WRITE
+            assert not trial("fail")
+            self.output()[1].write_json("done")
+"""
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        'days.write_csv("history")',
+        'pyarrow.csv.write_csv(days.to_arrow(), "history")',
+        """duckdb.sql("COPY days TO 'history' (FORMAT csv)")""",
+        'db = sqlite3.connect("history"); db.execute("CREATE TABLE IF NOT EXISTS t (v)"); '
+        'db.execute("-- the day\\n/* one row */ INSERT INTO t VALUES (1)"); db.commit(); db.close()',
+    ],
+    ids=["polars", "pyarrow", "duckdb", "sqlite"],
+)
+def test_what_compiled_code_added_to_a_history_is_rolled_back(steps, write):
+    steps.steps(COMPILED.replace("WRITE", write))
+    assert steps.cli("run", "Add", "--date", "2026-11-01").status == 0
+    before = (steps / "history").read_bytes()
+    steps.arm("fail")
+    assert steps.cli("run", "Add", "--date", "2026-11-02").status == 1
+    assert (steps / "history").read_bytes() == before
 
 
 def test_history_from_before_the_ledger_stays(steps):

@@ -106,6 +106,14 @@ def test_input_as_it_was_before_work_in_place_can_be_restored(steps):
     assert steps.read("rows.txt") == "b a"
 
 
+def test_rerun_of_work_in_place_says_that_it_was_done_twice(steps):
+    steps.steps(IN_PLACE.format(source="Made", output="self.input()").replace("sorted(words)", "words * 2"))
+    assert "again" not in steps.cli("run", "Sort").stdout
+    again = steps.cli("rerun", "Sort")
+    assert "changed rows.txt again" in again.stdout
+    assert (steps.cli(*again.advice[-1]).status, steps.read("rows.txt")) == (0, "b a b a")
+
+
 def test_file_inside_an_input_directory_is_not_moved(steps):
     steps.steps("""
         class Unzip(tw.Task):

@@ -151,7 +151,7 @@ def test_marker_left_by_an_unfinished_attempt_holds_the_task(steps, end):
     assert steps.cli("run", "Load").ran == ["Fetch", "Parse", "Load"]
     for check in ("fresh", "exists"):
         held = steps.cli("run", "Load", "--check", check)
-        assert (held.status, held.ran) == (3, []) and "cannot be removed" in held.stdout
+        assert (held.status, held.ran) == (3, []) and "cannot be undone" in held.stdout
     steps.cli("accept", "Load")
     assert steps.cli("run", "Load").status == 0
 

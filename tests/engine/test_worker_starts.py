@@ -104,6 +104,30 @@ def test_tasks_and_builds_draw_differently(project):
     assert are_all_different(first + second)
 
 
+def test_generators_that_only_functions_hold_draw_differently(project):
+    script = """
+        import functools, json, random, numpy as np, tidewheel as tw
+        cached = functools.cache(random.Random)
+        uniform, integers = random.Random().uniform, np.random.default_rng().integers
+        def by_default(own=random.Random()):
+            return own.random()
+        def main():
+            rng, _ = np.random.default_rng(), cached()
+            class Draw(tw.Task):
+                n = tw.IntParameter()
+                def output(self):
+                    return tw.LocalTarget(f"out/{self.n}")
+                def run(self):
+                    drawn = [rng.random(), cached().random(), uniform(0, 1), int(integers(2**60)), by_default()]
+                    self.output().write_json(drawn)
+            tw.build([Draw(n) for n in range(6)], workers=3)
+        main()
+    """
+    project.write("script.py", script)
+    assert project.python("script.py").status == 0
+    assert are_all_different([json.loads(project.read(f"out/{n}")) for n in range(6)])
+
+
 def test_a_seed_repeats_the_draws(project):
     import random
 

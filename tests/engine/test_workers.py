@@ -402,3 +402,17 @@ def test_dying_worker_fails_only_the_quick_task_that_it_had_begun(steps, method)
     ended = steps.cli("run", "All", "--workers", 2, "--json")
     assert [task["params"] for task in ended.json["tasks"] if task["state"] == "failed"] == [{"n": "400"}]
     assert sorted(map(int, ended.ran)) == list(range(600))
+
+
+def test_side_effect_among_quick_tasks_is_on_record_before_the_next(steps):
+    effect = """if self.n >= 400:
+                print(self.n, file=open("alerts", "a"))
+            if self.n == 420 and trial("kill"):
+                os.kill(os.getppid(), signal.SIGKILL)
+            if self.n == 400 and trial("die"):"""
+    steps.steps(MANY_QUICK.replace('if self.n == 400 and trial("die"):', effect))
+    steps.arm("kill")
+    steps.cli("run", "All", "--workers", 2)
+    steps.disarm("kill")
+    assert steps.cli("run", "All", "--workers", 2).status == 0
+    assert 200 <= len(steps.read("alerts").split()) <= 202  # those that were running

@@ -83,7 +83,9 @@ class Why(StrEnum):
     POLICY_NEVER = 'its rebuild policy is "never" ({})'
     POLICY_ASK = 'its rebuild policy is "ask" ({})'
     SIDE_EFFECT = "a rebuild was stopped before {}"
-    DOUBTFUL = "an attempt did not finish, and left an output that cannot be removed"
+    DOUBTFUL = (
+        "an attempt did not finish, and left work that cannot be undone, which a rerun may do a second time"
+    )
     KILLED = "it may have side effects, and an attempt was killed midway"
     NEW_NEEDS = "its period is before rebuild_since, and today's code requires more"
     FOREIGN_CONTENT = "a run would replace what it did not write: {}"

@@ -4,18 +4,23 @@ A worker's generators begin as copies of its parent's. For each piece of work th
 work's name. So the draws differ between tasks, and repeat between runs exactly if the project seeded the generator.
 """
 
+import gc
 import random
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import cache, partial
 from hashlib import blake2b
+from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any, NamedTuple
 
 from tidewheel._core.imported_source import namespace_of
 from tidewheel._core.starting.project import holders, project_modules
+from tidewheel.task_register import Register
 
-_DEPTH = 3
+_DEPTH = 5
 _LARGEST_SEARCHED = 200
+_PLAIN = (str, int, float, bool, type(None))
+_HOLDING = (MethodType, BuiltinMethodType, partial, staticmethod, classmethod, property, type(cache(len)))
 
 
 class _Generator(NamedTuple):
@@ -63,24 +68,28 @@ def as_generator(thing: Any) -> _Generator | None:
 
 
 def _held_by_project() -> Iterator[object]:
-    """Globals and class attributes, and what small containers and the project's own objects among them hold."""
+    """Globals and class attributes, and what small containers and the project's own things among them hold."""
     modules = project_modules()
-    things = [
-        value
-        for module in modules.values()
-        for _, holder in holders(module)
-        for value in vars(holder).values()
-    ]
+    local = [c for c in Register.classes if "<locals>" in c.__qualname__ and c.__module__ in modules]
+    places = [*(holder for module in modules.values() for _, holder in holders(module)), *local]
+    things, seen = [value for place in places for value in vars(place).values()], dict[int, object]()
     for _ in range(_DEPTH):
+        things = [seen.setdefault(id(thing), thing) for thing in things if id(thing) not in seen]
         yield from things
-        inner: list[object] = []
-        for thing in things:
-            kind = type(thing)
-            if kind in (dict, list, tuple) and len(thing) <= _LARGEST_SEARCHED:
-                inner += thing.values() if kind is dict else thing
-            elif kind.__module__ in modules:
-                inner += namespace_of(thing).values()
-        things = inner
+        things = [inner for thing in things for inner in _inside(thing, modules) if type(inner) not in _PLAIN]
+
+
+def _inside(thing: Any, modules: Collection[str]) -> Iterable[object]:
+    kind = type(thing)
+    if kind in (dict, list, tuple):
+        return () if len(thing) > _LARGEST_SEARCHED else thing.values() if kind is dict else thing
+    if kind is FunctionType:
+        is_projects = thing.__module__ in modules or "__wrapped__" in vars(thing)
+        cells = gc.get_referents(*thing.__closure__ or ()) if is_projects else ()
+        return (*cells, *(thing.__defaults__ or ()), thing.__kwdefaults__) if is_projects else ()
+    if kind in _HOLDING:
+        return gc.get_referents(thing)[:_LARGEST_SEARCHED]
+    return namespace_of(thing).values() if kind.__module__ in modules else ()
 
 
 def library_states() -> dict[str, Any]:

@@ -16,7 +16,6 @@ from tidewheel._witness.effects.noting import happens, shown, suspects, traced_a
 from tidewheel._witness.effects.patching import Function, precede, replace
 from tidewheel._witness.effects.writers import reads_url
 from tidewheel._witness.libraries import call_as
-from tidewheel._witness.reads.notes import note_may_write
 from tidewheel.running import trusted
 
 Ask = Callable[[str], list[Any]]
@@ -143,7 +142,7 @@ def _note_changes(script: str, connection: Any, catalog: "_Catalog", parameters:
             if connection is not None and not _NAMING_A_PLACE.search(script):
                 _noted[connection] = attempt
     for path in filter(None, paths):
-        note_may_write(path)
+        files.announce_writing(path)
 
 
 def _given(place: str | None, parameters: Any) -> str | None:

@@ -15,6 +15,7 @@ from tidewheel._witness.reads.notes import note_may_write
 from tidewheel.running import TEMPORARY_PREFIX
 
 WRITING, APPENDING, CHANGING = "writing", "appending to", "changing"
+COMPILED_WRITE = "tidewheel.write"
 _REMOVING, _RENAMING = "removing", "renaming"
 TO_WRITE = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 CHANGES = {
@@ -88,13 +89,19 @@ def _in_lasting_folder(verb: str, path: str) -> None:
         happens(f"{verb} {shown(path)}", path=path)
 
 
+def announce_writing(path: str) -> None:
+    """Compiled code raises no event of its own."""
+    note_may_write(path)
+    sys.audit(COMPILED_WRITE, os.path.expanduser(path))
+
+
 def writes(destination: object, verb: str = WRITING) -> None:
     """For what a library was given to write to. A file object was judged when it was opened."""
     if not (path := text_of(destination)):
         return
-    note_may_write(path)
+    path = path.removeprefix("file://")
+    announce_writing(path)
     if suspects():
-        path = path.removeprefix("file://")
         changes(verb, path if is_url(path) else os.path.realpath(os.path.expanduser(path)))
 
 

@@ -208,7 +208,8 @@ class PoolExecutor(Executor):
                 self._press(worker)
             if worker.behind and heard_until >= worker.lease:  # one of them is slow after all
                 self._put_back(worker.take_back())
-        self._hand_out()
+        if not any(isinstance(report, Ended) and report.side_effect for report in self._reports):
+            self._hand_out()
         if (
             self._kept and not self._reports and self._is_turn_of_kept()
         ):  # what has finished is recorded first

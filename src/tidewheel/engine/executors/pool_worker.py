@@ -126,19 +126,24 @@ class _Worker:
             message = self._receive()
 
     def _work_through(self, handful: Handful) -> None:
+        """A side effect ends it too: that must be on record before the next, or a kill would repeat both."""
+        had_effect = False
         for n, order in enumerate(map(Order._make, handful.orders)):
-            if n and time.monotonic() >= handful.lease:
+            if had_effect or (n and time.monotonic() >= handful.lease):
                 return self._tell(Unbegun(order.name, handful.lease))
-            self._answer(order)
+            had_effect = self._answer(order)
         return None
 
-    def _answer(self, message: Order | Resume) -> None:
+    def _answer(self, message: Order | Resume) -> bool:
+        """Gives whether the task had a side effect."""
         try:
-            self._tell(self._obey(message))
+            self._tell(report := self._obey(message))
+            return bool(report.side_effect)
         except _DeclineError as why:
             self._tell(Declined(message.name, str(why), is_for_all=False))
         except Exception as error:
             self._tell(Ended(message.name, Outcome.FAILED, describe(error), worker=self._label))
+        return False
 
     def _receive(self) -> Any:
         """None when the run is over."""

@@ -85,7 +85,7 @@ class Handful(NamedTuple):
 
 
 class Unbegun(NamedTuple):
-    """A `Handful`'s lease ended before this order of it."""
+    """The worker has given up a `Handful` from this order on."""
 
     name: str
     lease: float

@@ -29,9 +29,9 @@ from tidewheel.task import original_of
 
 _CHANGED_MEANWHILE = "changed during the run"
 _RAN, _ORIGIN, _KEEP, _HARMLESS = Outcome.RAN, Origin.RAN, Mode.KEEP, Evidence.HARMLESS
-_ADDED_AGAIN = (
-    "it added to {} again, and what it had added before is still there. To replace that, have run() remove it "
-    "first. To undo this: tidewheel restore --version {}"
+_REPEATED = (
+    "it changed {} again, on top of its earlier work there. To replace that work, have run() remove it first. "
+    "To undo this: tidewheel restore --version {}"
 )
 _ONE_MISSING = [None]
 _NOTHING_KEPT: dict[int, trash.Kept] = {}
@@ -118,9 +118,9 @@ class Commit:
     ) -> None:
         """The success of the attempt's nth task."""
         node, ticket, inputs, record = attempt.nodes[n], attempt.tickets[n], attempt.inputs[n], None
-        intent, old, (versions, needless, notes, added_again) = ticket.intent, node.record, review
-        if added_again:
-            attempt.said["note"] = _ADDED_AGAIN.format(", ".join(added_again), intent.name)
+        intent, old, (versions, needless, notes, repeated) = ticket.intent, node.record, review
+        if repeated:
+            attempt.said["note"] = _REPEATED.format(", ".join(repeated), intent.name)
         if node.traits.may_edit_inputs:
             wrote = ended.reads.wrote if ended.reads else ()
             notes = [*notes, *edited_inputs.take_in(self._graph, node, inputs, wrote, attempt.began_ns)]

@@ -13,7 +13,7 @@ from tidewheel.engine.graph.node import CALLED, Node
 from tidewheel.engine.graph.outputs import Output, fingerprint_of
 from tidewheel.engine.graph.ownership import two_writers
 from tidewheel.engine.graph.walk import Graph
-from tidewheel.engine.ledger.rows import Intent, Mode, Note, Noted, Removal, Version
+from tidewheel.engine.ledger.rows import Intent, Mark, Mode, Note, Noted, Removal, Version
 from tidewheel.engine.safety import trash
 from tidewheel.engine.safety.trash import GROWN, Kept
 from tidewheel.errors import GraphError
@@ -29,8 +29,8 @@ class Replaced(NamedTuple):
     needless: Sequence[Target] = ()
     """Slots to drop once the attempt is safely on record."""
     notes: Sequence[Noted] = ()
-    added_again: Sequence[str] = ()
-    """Shared files that now have both what this attempt added and what the task had added before."""
+    repeated: Sequence[str] = ()
+    """Files that still had the task's earlier work when it did that work again."""
 
 
 def hand_over(graph: Graph, outputs: Sequence[Output], kept: dict[int, Kept]) -> None:
@@ -65,7 +65,7 @@ def review(
         return Replaced(notes=notes) if notes else _NOTHING_REPLACED
     versions, needless, whole = [], list[Target](), list[Kept]()
     is_lost = is_foreign = False
-    added_again: list[str] = []
+    repeated: list[str] = []
     for output in outputs:
         if output.part_of is not None:
             continue
@@ -89,8 +89,8 @@ def review(
         )
         if is_shared and output.position < len(node.addresses):
             notes += _notes_on_shared(graph, node, output, change)
-        if is_shared and change is Growth.CONTAINS and _had_added(graph, node, output):
-            added_again.append(output.address)
+        if is_shared and change and _has_repeated(graph, node, output, change):
+            repeated.append(output.address)
             whole, is_lost = [*whole, *parts, *displaced], True
         elif is_shared and change is Growth.GREW and not displaced:
             name = f"{intent.name}-{output.position}{GROWN}"
@@ -110,7 +110,7 @@ def review(
         )
     else:
         needless += [part.slot for part in whole]
-    return Replaced(versions, needless, notes, added_again)
+    return Replaced(versions, needless, notes, repeated)
 
 
 _NOTHING_REPLACED = Replaced()
@@ -195,10 +195,16 @@ def _is_shared(graph: Graph, node: Node, output: Output) -> bool:
     return bool(others) or address not in node.record.addresses
 
 
-def _had_added(graph: Graph, node: Node, output: Output) -> bool:
-    """Whether this is a rebuild, and the file was as the tasks had left it, so with the task's earlier share."""
+def _has_repeated(graph: Graph, node: Node, output: Output, change: Growth) -> bool:
+    """Whether the attempt has built on what an earlier one of the task had left in a file."""
     address = output.address
-    if node.need is CALLED or node.key not in graph.records.noted(address, Note.SHARE):
+    if Mark.DOUBTFUL in node.marks:
+        return change is not Growth.REPLACED
+    if node.need is CALLED or node.record is None:
+        return False
+    if output.lent_as is not None:
+        return output.before in node.record.digests
+    if change is not Growth.CONTAINS or node.key not in graph.records.noted(address, Note.SHARE):
         return False
     return output.before == graph.ownership.written_at(node, address)
 

@@ -12,6 +12,7 @@ from typing import Any
 
 from tidewheel._io import databases
 from tidewheel._witness.audit import listen
+from tidewheel._witness.effects.files import COMPILED_WRITE
 from tidewheel.running import (
     LAUNCHED,
     MOVED,
@@ -27,12 +28,13 @@ from tidewheel.running import (
 _PATHS_IN = {"open": 1, "os.remove": 1, "os.truncate": 1, "os.rename": 2, "os.link": 2}
 _PROCESSES = frozenset({"subprocess.Popen", "os.system", "os.spawn", "os.posix_spawn", "os.fork"})
 _CONNECTING, _CONNECTED = "sqlite3.connect", "sqlite3.connect/handle"
-_EVENTS = frozenset({*_PATHS_IN, *_PROCESSES, _CONNECTING, _CONNECTED})
+_EVENTS = frozenset({*_PATHS_IN, *_PROCESSES, _CONNECTING, _CONNECTED, COMPILED_WRITE})
 _WRITING = os.O_WRONLY | os.O_RDWR
 _CLOCK_TICK_NS = 20_000_000
 _READS_ONLY = re.compile(
-    r"\s*(--|SELECT|PRAGMA|EXPLAIN|ATTACH|DETACH|CREATE\s+TEMP|CREATE.*?IF NOT EXISTS)", re.I
+    r"$|(SELECT|PRAGMA|EXPLAIN|ATTACH|DETACH|CREATE\s+TEMP|CREATE.*?IF NOT EXISTS)", re.I
 )
+_BEFORE_THE_WORD = re.compile(r"(\s+|--.*|/\*(?s:.*?)\*/)*")
 
 watches: dict[AttemptContext, "Watch"] = {}
 """Of the attempts that are running in this process."""
@@ -80,7 +82,7 @@ class Watch:
 
             gc.collect()  # a connection that was merely not closed, as by complete(), goes only now
             for real in self._held_open():
-                self._tell(real, is_sure=databases.kind_of(real) != databases.SQLITE)
+                self._tell_of_unseen(real)
         self._unread.update(self._unseen)
 
     def _held_open(self) -> set[str]:
@@ -91,6 +93,11 @@ class Watch:
     def _tell(self, real: str, is_sure: bool = True) -> None:
         if path := (self._unseen.pop(real, None) if is_sure else self._unseen.get(real)):
             self._attempt.report(TOUCHED + path, is_sure)
+
+    def _tell_of_unseen(self, real: str) -> None:
+        """Others may commit to a SQLite file at any time, so there it matters whether this one did."""
+        if real in self._unseen:
+            self._tell(real, is_sure=databases.kind_of(real) != databases.SQLITE)
 
     def _notice_reading(self, path: object) -> None:
         if self._unread and isinstance(path, str | bytes | os.PathLike):
@@ -109,6 +116,8 @@ class Watch:
                 for path in arguments[: _PATHS_IN[event]]:
                     if isinstance(path, str | bytes | os.PathLike):
                         self._tell(os.path.realpath(os.fsdecode(path)))
+        elif event == COMPILED_WRITE:
+            self._tell_of_unseen(os.path.realpath(arguments[0]))
         elif event == _CONNECTING:
             name = re.sub(r"^file:(//)?|\?.*", "", os.fsdecode(arguments[0]))
             self._connecting = os.path.realpath(name)
@@ -129,7 +138,8 @@ class _Commits:
         self._in_transaction = self._has_changes = False
 
     def __call__(self, statement: str) -> None:
-        word = statement.lstrip()[:5].upper()
+        statement = _BEFORE_THE_WORD.sub("", statement, 1)  # what a trigger does comes as a mere comment
+        word = statement[:5].upper()
         if word in ("BEGIN", "SAVEP"):
             self._in_transaction = True
         elif word.startswith(("COMMI", "END", "RELEA")):
