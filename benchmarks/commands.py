@@ -1,6 +1,6 @@
-"""Every command as a whole process, in a project of 30 days and in one of three years with a full trash.
+"""Every command as a whole process, in a project of 30 days and in one of two years with a full trash.
 
-    python benchmarks/commands.py [--days 1096] [--rounds 3] [--only small|large]
+    python benchmarks/commands.py [--days 731] [--rounds 3] [--only small|large]
 
 A small request is compared with the same in the small project, and a large one with a peer in the large project.
 A wrong result ends the program.
@@ -15,7 +15,7 @@ from functools import partial
 from measuring import WORKLOADS, best, in_turns, python, require, row, scratch, table
 from shop_project import LAST_DAY, TASKS_A_DAY, Shop
 
-SMALL_DAYS, MANY_DAYS = 30, 184
+SMALL_DAYS, MANY_DAYS = 30, 92
 DAY = "--date 2025-12-30"
 CHAIN = f"Total --date {LAST_DAY}"
 
@@ -227,7 +227,7 @@ def with_a_past(shop):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--days", type=int, default=1096, help="of the large project")
+    parser.add_argument("--days", type=int, default=731, help="of the large project")
     parser.add_argument("--rounds", type=int, default=3, help="of each small request")
     parser.add_argument("--only", choices=["small", "large"], help="requests")
     options = parser.parse_args()

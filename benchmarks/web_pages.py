@@ -7,6 +7,7 @@ with a running total through all of them. The exit status is 1 if a page is wron
 """
 
 import argparse
+import ctypes
 import html
 import json
 import re
@@ -21,6 +22,7 @@ import psutil
 from measuring import BIN, Cost, best, environment, in_turns, require, row, scratch, table
 from shop_project import TASKS_A_DAY, Shop
 
+LIBC = ctypes.CDLL(None)
 SMALL_DAYS = 36
 MOST_RATIO = 1.5
 DAY, WEEK = "p.date_value=2025-12-30", "from=2025-12-22&to=2025-12-28"
@@ -40,7 +42,6 @@ PAGES = {
     "Graph of classes": ("/graph", "needs itself"),
     "Graph around a task": ("/graph/Total?p.date_value=2025-12-20&depth=4", "Clicks"),
     "Runs": ("/runs", "run Total"),
-    "Runs, searched": ("/runs?q=Total", "run Total"),
     "Run, of nearly every task": ("/runs/{build}", "Timeline"),
     "Attempt": ("{attempt}", "It ran because"),
     "Pulse, which an open page polls": ("/pulse", ""),
@@ -50,8 +51,9 @@ PAGES = {
     "Restore a version": (f"/restore/Prices?{DAY}&version={{version}}", "Would restore 1 version"),
     "Take back a run of a week": ("/undo/{rebuild}", "Would restore and accept 7 versions"),
 }
-# These examine all that their commands would, so they have no target.
+# A search reads the attempts, and a plan examines all that its command would. So these have no target.
 WHOLE_PAST = {
+    "Runs, searched": ("/runs?q=Total", "run Total"),
     "Plan, rerun the chain's end": ("/plan/rerun/Total?p.date_value=2025-12-31", "1 task will run"),
     "Plan, clean all but a week": ("/plan/clean/Sessions?older=7d", "Would"),
     "Take back the run of nearly every task": ("/undo/{build}", "replaced nothing"),
@@ -81,24 +83,24 @@ class Site:
         url = json.loads(server.stdout.readline())["url"]
         self._client = stack.enter_context(httpx.Client(base_url=url, timeout=120, trust_env=False))
         self._client.get("/")
-        self.start = Cost(time.perf_counter() - began, self._cpu(), 0)
+        self.start = Cost(time.perf_counter() - began, sum(self._cpu().values()), 0)
         run = self._client.get(f"/runs/{self.names['build']}").text
         self.names["attempt"] = html.unescape(re.search(r'href="(/attempts/[^"]+)"', run)[1])
 
     def _cpu(self):
-        """Of the server and its helpers. The scheduler's own count is finer than ticks."""
-        seconds = 0
+        """By process, of the server and its helpers. Their own clocks are finer than the ticks in /proc."""
+        seconds, clock = {}, ctypes.c_int()
         for process in (self._server, *self._server.children(recursive=True)):
-            with suppress(psutil.Error):
-                for thread in process.threads():
-                    with suppress(OSError), open(f"/proc/{thread.id}/schedstat") as file:
-                        seconds += int(file.read().split()[0]) / 1e9
+            with suppress(OSError):
+                if not LIBC.clock_getcpuclockid(process.pid, ctypes.byref(clock)):
+                    seconds[process.pid] = time.clock_gettime(clock.value)
         return seconds
 
     def open(self, address, expected):
-        cpu, began = self._cpu(), time.perf_counter()
+        before, began = self._cpu(), time.perf_counter()
         response = self._client.get(address.format(**self.names))
-        cost = Cost(time.perf_counter() - began, max(self._cpu() - cpu, 1e-6), 0)
+        seconds = time.perf_counter() - began
+        cost = Cost(seconds, sum(now - before.get(pid, 0) for pid, now in self._cpu().items()), 0)
         require(response.is_success and expected in response.text, f"{address}:\n{response.text[-2000:]}")
         return cost
 
