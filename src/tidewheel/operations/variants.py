@@ -127,7 +127,7 @@ def _known(
     found = lookups.latest_unsuccessful(ledger, family, _RECENT) + lookups.latest_attempted(
         ledger, family, recent
     )
-    recorded = ledger.references([ref.key for ref in found])
+    recorded = lookups.recorded_among(ledger, [ref.key for ref in found])
     found.sort(key=lambda ref: ref.key in recorded)
     if window is None:
         found += lookups.latest_recorded(ledger, family, _RECENT)

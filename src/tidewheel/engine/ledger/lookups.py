@@ -17,6 +17,10 @@ def last_attempts(ledger: Ledger, keys: Sequence[str]) -> dict[str, PastAttempt]
     return stored | {attempt.ref.key: attempt for attempt in reversed(unstored_attempts(ledger))}
 
 
+def recorded_among(ledger: Ledger, keys: Sequence[str]) -> set[str]:
+    return {key for (key,) in ledger.query_in("SELECT task FROM records WHERE task IN ({})", keys)}
+
+
 def latest_recorded(ledger: Ledger, family: str, limit: int, before: float | None = None) -> list[TaskRef]:
     """The family's recorded tasks, latest period first."""
     where, values = ("", []) if before is None else (" AND period < ?", [before])
