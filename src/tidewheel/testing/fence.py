@@ -1,16 +1,19 @@
-"""Keeps a test in a sandbox from real files, to which a task with an absolute path would lead it."""
+"""Keeps a test in a sandbox from real files and servers, to which a task's absolute path or URL would lead it."""
 
 import os
 import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
-from tidewheel._core.settings import Settings
+from tidewheel._core.settings import Settings, current_settings
 from tidewheel._core.state_place import is_within
+from tidewheel.configuration import get_config
 from tidewheel.running import TEMPORARY_PREFIX, TRASH_FOLDER
+from tidewheel.testing import clients
+from tidewheel.testing.servers import Servers
 
 _WRITING = os.O_WRONLY | os.O_RDWR
 # For each event, the places of its paths among the arguments, each with that of its folder's descriptor.
@@ -25,17 +28,30 @@ _PATHS: dict[str, tuple[tuple[int, int | None], ...]] = {
 
 
 class _Fence:
-    def __init__(self, root: str, real: Settings) -> None:
+    def __init__(self, root: str, real: Settings, servers: Servers) -> None:
+        self._servers = servers
         self.open_ground = [root]
         self._root = root
         self._temporary = os.path.realpath(tempfile.gettempdir())
-        places = [real.root_dir, real.usual_root_dir, real.state_dir]
+        places = [p.removeprefix("file://") for p in (real.root_dir, real.usual_root_dir, real.state_dir)]
         self._real = [os.path.realpath(os.path.join(real.root, os.path.expanduser(p))) for p in places]
 
-    def check(self, paths: list[str]) -> None:
+    def check_server(self, host: str, port: int | None) -> None:
+        is_socket = host.startswith(("/", "\0"))
+        if not (self._servers.is_own_socket(host) if is_socket else self._servers.is_own(host, port)):
+            name = f"{host}:{port}" if port else host
+            raise OutsideSandbox(
+                f"The server {name} is outside the sandbox, so it was left as it is. If it is the test's own, "
+                f'call allow("{name}") on the sandbox.'
+            )
+
+    def check_file(self, path: str, is_target: bool = False) -> None:
+        self.check([os.path.realpath(os.path.expanduser(path))], is_target)
+
+    def check(self, paths: list[str], is_target: bool = False) -> None:
         """The project's data and state are closed to all. Other places are closed to targets and the trash."""
         outside = [path for path in paths if not any(is_within(path, own) for own in self.open_ground)]
-        is_ours = any(
+        is_ours = is_target or any(
             TEMPORARY_PREFIX in path
             or TRASH_FOLDER in path
             or is_within(path, f"{self._root}/.tidewheel/trash")
@@ -75,10 +91,25 @@ def _listen() -> None:
 
 
 @contextmanager
-def fenced(root: str, real: Settings) -> Iterator[None]:
-    _listen()
-    _fences.append(_Fence(root, real))
+def fenced(root: str, real: Settings, servers: Servers) -> Iterator[None]:
+    _put_up(fence := _Fence(root, real, servers))
+    setups = get_config().worker_setup
+    setups.append(setup := partial(_put_up_in_worker, fence))
     try:
         yield
     finally:
+        setups.remove(setup)
         _fences.pop()
+        clients.guards.pop()
+
+
+def _put_up(fence: _Fence) -> None:
+    _listen()
+    clients.watch()
+    _fences.append(fence)
+    clients.guards.append(fence)
+
+
+def _put_up_in_worker(fence: _Fence) -> None:
+    if not current_settings().executor:  # a cluster's workers outlive the test
+        _put_up(fence)

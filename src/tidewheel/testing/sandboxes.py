@@ -24,6 +24,7 @@ from tidewheel.errors import UsageError
 from tidewheel.periods import project_zone, read_date
 from tidewheel.task_register import Register
 from tidewheel.testing.fence import fenced
+from tidewheel.testing.servers import Servers
 
 # These say what the project's tasks and periods are. The others may lead to its data, servers or people.
 _INHERITED = ("module", "timezone", "date_format")
@@ -32,6 +33,7 @@ _INHERITED = ("module", "timezone", "date_format")
 class Sandbox:
     def __init__(self, root: Path) -> None:
         self.root = root
+        self.servers = Servers()
         self._settings: dict[str, Any] = {}
 
     def __fspath__(self) -> str:
@@ -44,9 +46,14 @@ class Sandbox:
         """Add to its tidewheel.toml. A dict is a table, such as a class's parameters."""
         Settings(str(self.root)).update(settings, "sandbox")  # raises before anything is changed
         self._settings.update(settings)
+        self.allow(_toml(settings))
         lines = (f"{_toml(name)} = {_toml(value)}\n" for name, value in self._settings.items())
         (self.root / "tidewheel.toml").write_text("".join(lines), encoding="utf-8")
         _forget()
+
+    def allow(self, *servers: str) -> None:
+        """Let the test reach these: each a host, a host and a port, a URL, or "*" for all."""
+        self.servers.allow(servers)
 
     def set_time(self, now: str | date) -> None:
         """Stop the clock there. With no offset, it is a time in the project's zone."""
@@ -80,7 +87,7 @@ def _forget() -> None:
 def sandbox(
     now: str | date | None = None, *, root: str | os.PathLike[str] | None = None, **settings: Any
 ) -> Iterator[Sandbox]:
-    """In the block, tasks work in an empty folder with a ledger of its own, and outputs elsewhere are refused.
+    """In the block, tasks work in an empty folder with a ledger of its own, and other outputs and servers are refused.
 
     `now` stops the clock. `root` is a folder to use and keep, in place of a temporary one.
     """
@@ -95,7 +102,7 @@ def sandbox(
         if box.root == Path(real.root).resolve() and real.file:
             raise UsageError(f"{box.root} is a project. A sandbox needs a folder of its own.")
         box.root.mkdir(parents=True, exist_ok=True)
-        stack.enter_context(fenced(str(box.root), real))
+        stack.enter_context(fenced(str(box.root), real, box.servers))
         stack.enter_context(mock.patch.dict(os.environ))
         for name in [name for name in os.environ if name.startswith(("TIDEWHEEL_", "LUIGI_CONFIG_"))]:
             del os.environ[name]

@@ -51,20 +51,20 @@ def watch(duckdb: Any) -> None:
 
     precede(duckdb, "connect", _on_connect)
     for names, check in ((_RUNNING, _on_sql), (_APPENDING, _on_append)):
-        _precede_query(duckdb.DuckDBPyConnection, names, check)
-        _precede_query(duckdb, names, partial(on_default, check))
+        precede_query(duckdb.DuckDBPyConnection, names, check)
+        precede_query(duckdb, names, partial(on_default, check))
     precede(duckdb, "write_csv", _on_export)
     relation = duckdb.DuckDBPyRelation
     precede(relation, "write_csv to_csv write_parquet to_parquet", _on_export)
     precede(relation, "insert_into", partial(_on_relation, "INSERT INTO {}"))
     precede(relation, "create to_table create_view to_view", partial(_on_relation, "CREATE TABLE {}"))
     precede(relation, "insert update", lambda own, *_, **__: _on_relation("INSERT INTO {}", own, own.alias))
-    _precede_query(
+    precede_query(
         relation, "query", lambda own, virtual_table_name, sql_query: _on_relation("{}", own, sql_query)
     )
 
 
-def _precede_query(owner: Any, names: str, check: Function) -> None:
+def precede_query(owner: Any, names: str, check: Function) -> None:
     def make(function: Function) -> Function:
         def checked(*arguments: Any, **options: Any) -> Any:
             check(*arguments, **options)

@@ -11,7 +11,7 @@ from tidewheel._witness.effects.noting import happens, shown, suspects, traced_a
 from tidewheel._witness.effects.patching import precede_in
 from tidewheel._witness.libraries import when_imported
 
-_WRITERS = (
+WRITERS = (
     # Where, which functions, and the position and possible names of the argument that says where to write.
     ("polars:DataFrame", "write_csv write_parquet write_ipc write_ipc_stream write_json write_ndjson write_avro "
      "write_delta serialize", 1, "file target"),
@@ -41,7 +41,7 @@ _POLARS_READERS = " ".join(
 
 
 def watch() -> None:
-    for place, names, position, keywords in _WRITERS:
+    for place, names, position, keywords in WRITERS:
         precede_in(place, names, partial(_on_write, position, keywords.split()))
     for names, verbs in _IN_A_FILE_SYSTEM.items():
         precede_in("pyarrow.fs:FileSystem", names, partial(_on_file_system, verbs))
@@ -66,24 +66,24 @@ def _on_read(source: object = None, *_: object, **__: object) -> None:
 def _on_write(position: int, keywords: list[str], /, *arguments: Any, **options: Any) -> None:
     if traced_attempt() or suspects():
         for destination in (*arguments[position : position + 1], *map(options.get, keywords)):
-            files.writes(_located(destination, options.get("filesystem")))
+            files.writes(located(destination, options.get("filesystem")))
 
 
 def _on_file_system(verbs: list[str | None], system: Any, /, *paths: object, **_: object) -> None:
     if traced_attempt() or suspects():
         for verb, path in zip(verbs, paths, strict=False):
             if verb:
-                files.writes(_located(path, system), verb)
+                files.writes(located(path, system), verb)
 
 
-def _located(destination: object, system: Any) -> str | None:
+def located(destination: object, system: Any) -> str | None:
     """None where Python does the writing, and so is seen doing it."""
     path = files.text_of(destination)
     if path is None or system is None or is_url(path):
         return path
     kind = getattr(system, "type_name", "py::")
     if kind == "subtree":
-        return _located(system.base_path + path, system.base_fs)
+        return located(system.base_path + path, system.base_fs)
     if kind.startswith("py::"):
         return path if "local" in kind or type(system).__name__ == "LocalFileSystem" else None
     return path if kind == "local" else None if kind == "mock" else f"{kind.replace('gcs', 'gs')}://{path}"
