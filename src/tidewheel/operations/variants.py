@@ -64,7 +64,7 @@ def variants_of(
         found, notes = _distinct_values(selection, None, None, ledger, most, wanted)
         tasks = [cls(**values) for values in found]
         return [Variant(significant_values(task), None, [task]) for task in tasks], notes
-    periods = _periods(cls, grain, window)
+    periods = periods_in(cls, grain, window)
     if not periods:
         return [], []
     span = Window(periods[0].start_time, periods[-1].end_time)
@@ -98,7 +98,7 @@ def _has_irregular_periods(cls: type[Task]) -> bool:
     return not dates and any(isinstance(parameter, DateIntervalParameter) for parameter in parameters)
 
 
-def _periods(cls: type[Task], grain: Grain, window: Window) -> list[Period]:
+def periods_in(cls: type[Task], grain: Grain, window: Window) -> list[Period]:
     zone, start = task_zone(cls), window.start
     first = getattr(cls, "first_period", None)
     if first is not None and not hasattr(first, "__get__"):
