@@ -7,56 +7,15 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-import tidewheel as tw
+import crash_pipeline as pipeline
+from crash_pipeline import Export, Fetch, Parse, note
+
 from tidewheel import build as build_tasks
 from tidewheel._io import sync
 
 SCENARIO, FAULT, CHECK = sys.argv[1:]
 CHAINS = range(12 if SCENARIO == "batch" else 1)
 STEPS = {"write", "replace", "remove", "unlink", "mkdir", "rmdir", "fsync", "ftruncate", "close"}
-version = "old"
-
-
-def note(name, line):
-    descriptor = os.open(name, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
-    os.writev(descriptor, [f"{line}\n".encode()])
-    os.closerange(descriptor, descriptor + 1)
-
-
-class Fetch(tw.Task):
-    n = tw.IntParameter()
-
-    def output(self):
-        return tw.LocalTarget(f"data/raw-{self.n}")
-
-    def run(self):
-        note("ran.log", self.task_id)
-        with self.output().open("w") as file:
-            file.write("the page as it was")
-
-
-@tw.requires(Fetch)
-class Parse(tw.Task):
-    def output(self):
-        return [tw.LocalTarget(f"data/{name}-{self.n}") for name in ("left", "right")]
-
-    def run(self):
-        note("ran.log", self.task_id)
-        for target in self.output():
-            with open(target.path, "w", buffering=1) as file:
-                file.write(f"{version}\n")
-                file.write(Path(self.input().path).read_text())
-
-
-@tw.requires(Parse)
-class Export(tw.Task):
-    def output(self):
-        return tw.LocalTarget(f"data/export-{self.n}")
-
-    def run(self):
-        note("ran.log", self.task_id)
-        with self.output().open("w") as file:
-            file.write("+".join(Path(target.path).read_text() for target in self.input()))
 
 
 def data():
@@ -116,7 +75,6 @@ start, work, clean = home / "start", home / "work", home / "clean"
 
 
 def kill_at_each_step():
-    global version
     start.mkdir()
     clean.mkdir()
     Parse.code_version = "1"
@@ -124,7 +82,7 @@ def kill_at_each_step():
         assert build(start) == 0
         for name in ("ran.log", "synced.log"):
             os.remove(name)
-    Parse.code_version = version = "new"
+    Parse.code_version = pipeline.version = "new"
     assert build(clean) == 0
     expected = data()
     for module in [*Path("modules.log").read_text().split(), "tidewheel.engine.safety.recovery"]:
