@@ -247,7 +247,7 @@ def test_one_printed_command_redoes_a_held_chain(flow):
     flow.edit("flow.py", '"clean "', '"cleaner "')
     held = flow.tw("run", *days)
     assert "held: Clean(day=2026-03-01) and 2 more" in held.stdout and "(it is a Luigi class)" in held.stdout
-    assert "what would be held next (Revenue, Load)" in held.stdout
+    assert "held next, such as Revenue, Load:" in held.stdout
     done = flow.cli(*held.advice[-1])
     assert (done.status, sorted(done.ran)) == (0, sorted(["Clean", "Revenue", "Load"] * 3))
     lines = flow.tw("plan", *days, "--all").stdout.splitlines()

@@ -1,11 +1,10 @@
 """What leaves the engine: reports on tasks, which never change, and the events of a run."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from tidewheel._core.links import OPTIONAL
-from tidewheel.engine.decide.remarks import Remarks, remarks_on
 from tidewheel.engine.graph.links import links_of, sources_for
 from tidewheel.engine.graph.loader import label_of, reference_to
 from tidewheel.engine.graph.node import CALLED, REACHED, Node, sources_of
@@ -122,10 +121,22 @@ class Findings:
             # A wrapper only stands for its requirements, unless it did something itself.
             if node.state and not (node.traits.is_wrapper and node.state in _MERELY_STANDING_FOR):
                 self._by_state.setdefault(node.state, []).append(node)
-        remarks = remarks_on(graph, self._by_state) if graph else Remarks()
-        self.undated = list(map(report_on, remarks.undated))
-        self.restorable = list(map(report_on, remarks.restorable))
-        self.asking_behind = remarks.asking_behind
+        self.undated: Sequence[TaskReport] = ()
+        self.restorable: Sequence[TaskReport] = ()
+        self.asking_behind: Mapping[str, Sequence[str]] = {}
+        if graph:
+            self._add_remarks(graph)
+
+    def _add_remarks(self, graph: Graph) -> None:
+        is_dated = any(traits.has_period for traits in graph.traits.values())
+        working = self._by_state.get(State.RAN if self.run else State.WILL_RUN, ()) if is_dated else ()
+        is_held = State.HELD in self._by_state
+        if working or is_held or graph.request.forced:
+            from tidewheel.engine.decide import remarks
+
+            self.undated = list(map(report_on, remarks.misfiled(graph, working)))
+            self.restorable = list(map(report_on, remarks.restorable(graph)))
+            self.asking_behind = remarks.asking_behind(graph) if is_held else {}
 
     def counts(self) -> dict[State, int]:
         return {state: len(nodes) for state, nodes in self._by_state.items()}

@@ -63,7 +63,9 @@ def ways_out(group: Sequence[TaskReport], settings: Settings, asking_behind: Seq
     lines = [redo, keep, *_lines_of_code(group, kinds, lacking, settings)]
     if asking_behind and not lacking:
         command = f"{command_for('rerun', group, settings)} --with-held"
-        lines.append(f"To redo it, and what would be held next ({', '.join(asking_behind)}): {command}")
+        lines.append(
+            f"To redo it, and all that would be held next, such as {', '.join(asking_behind)}: {command}"
+        )
     return lines
 
 

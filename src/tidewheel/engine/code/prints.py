@@ -1,10 +1,10 @@
 """What the engine knows of a task class's code."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from tidewheel.engine.code.rules import FORMER, MARK, PRESENT, Rules
-from tidewheel.engine.code.sight import Sight
 
 if TYPE_CHECKING:
     from tidewheel.engine.code.task_code import TaskCode
@@ -63,10 +63,10 @@ class CodePrint:
         """Its run may look at the task's date, other than to name its outputs and requirements."""
         return self.fact("looks_at_period", lambda code: code.work.looks_at_period(), True)
 
-    @property
-    def sight(self) -> str:
-        """A `Sight`."""
-        return self.fact("sight", lambda code: code.work.sight(), Sight.ITS_DATE)
+    @cached_property
+    def sight(self) -> str | None:
+        """A `Sight`, or None if its run may look at the task's date."""
+        return self.fact("sight", lambda code: code.work.sight(), None)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, CodePrint) and (self.digest, self.parts) == (other.digest, other.parts)

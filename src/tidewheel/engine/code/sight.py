@@ -1,12 +1,11 @@
-"""What a run can go by to tell one period from another."""
+"""What a run goes by, if it never looks at its task's date."""
 
 from enum import StrEnum
 
 
 class Sight(StrEnum):
-    ITS_DATE = "date"
     A_SERVER = "server"
-    """Not its date, and it asks a web or database server."""
+    """Of the web, or of a database."""
     THE_CLOCK = "clock"
     UNKNOWN = "unknown"
-    """Not its date, and its code shows nothing else."""
+    """Its code does not show it."""

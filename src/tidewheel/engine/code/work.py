@@ -225,9 +225,9 @@ class Work:
         telling = dates | {name for name in self._library_names if any(word in name for word in _TIME_WORDS)}
         return bool(self._read_from_self - harmless or (is_wrapped and mentioned(self.reached) & telling))
 
-    def sight(self) -> Sight:
+    def sight(self) -> Sight | None:
         if self.looks_at_period():
-            return Sight.ITS_DATE
+            return None
         outside = self._names.outside
         opens_url = any(map(may_be_handed_a_url, outside)) and any(map(_spells_url, self._nodes()))
         if opens_url or any(map(is_web_client, outside)) or self.driver():

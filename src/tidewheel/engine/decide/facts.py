@@ -4,10 +4,9 @@ from collections.abc import Mapping
 from typing import Protocol
 
 from tidewheel._core.links import AS_OF
-from tidewheel.engine.code.sight import Sight
 from tidewheel.engine.decide.case import Comparison, Facts, Failure, Habits, Members, Obstacles, Outdated
 from tidewheel.engine.decide.policy import CONSENTED, lost_requirements, policy_of
-from tidewheel.engine.graph import edited_inputs, times, undated
+from tidewheel.engine.graph import edited_inputs, times
 from tidewheel.engine.graph.links import links_of, sources_for
 from tidewheel.engine.graph.node import CALLED, DEMANDED, Node, inputs_of, sources_of
 from tidewheel.engine.graph.walk import Graph
@@ -16,7 +15,6 @@ from tidewheel.engine.reasons import AHEAD, FAILURES, State, Why
 from tidewheel.target import MARKER, Target
 
 _UP_TO_DATE = (State.RAN, State.FRESH)
-_A_SERVER = Sight.A_SERVER
 
 
 class OtherRuns(Protocol):
@@ -76,13 +74,7 @@ def _with_timing(graph: Graph, node: Node, facts: Facts) -> Facts:
 
 def _would_misfile(graph: Graph, node: Node) -> bool:
     code = graph.code_print(node) if node.traits.has_period and not node.traits.has_source_rules else None
-    return (
-        code is not None
-        and code.sight == _A_SERVER
-        and undated.sight_of(node, code) == _A_SERVER
-        and undated.is_past(node)
-        and graph.rivals.has_later(node)
-    )
+    return code is not None and code.sight is not None and graph.rivals.would_misfile(node, code)
 
 
 def _with_requirements(graph: Graph, node: Node, facts: Facts) -> Facts:

@@ -1,8 +1,7 @@
 """What a summary needs to know beyond the verdicts, gathered while the ledger is open."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import NamedTuple
 
 from tidewheel.engine.code.sight import Sight
 from tidewheel.engine.decide.facts import lacking_for, would_ask
@@ -15,31 +14,14 @@ from tidewheel.engine.reasons import State, Why
 _WORKING = (State.RAN, State.WILL_RUN)
 
 
-class Remarks(NamedTuple):
-    undated: Sequence[Node] = ()
-    """They file the present under a period that is past."""
-    restorable: Sequence[Node] = ()
-    """Past snapshots that a rerun lacks, and that the trash has."""
-    asking_behind: Mapping[str, Sequence[str]] = {}
-    """For each held class: those that are built on it, and would be held in their turn."""
-
-
-def remarks_on(graph: Graph, by_state: Mapping[State, Sequence[Node]]) -> Remarks:
-    is_dated = any(traits.has_period for traits in graph.traits.values())
-    return Remarks(
-        _undated(graph, [n for state in _WORKING for n in by_state.get(state, ())]) if is_dated else (),
-        _restorable(graph) if graph.request.forced else (),
-        _asking_behind(graph) if State.HELD in by_state else {},
-    )
-
-
-def _undated(graph: Graph, working: Sequence[Node]) -> list[Node]:
+def misfiled(graph: Graph, working: Sequence[Node]) -> list[Node]:
+    """Those that file the present under a period that is past."""
     found, dated = [], set[type]()
     for node in working:
         if node.traits.cls in dated or not node.traits.has_period:
             continue
         sight = undated.sight_of(node, graph.code_print(node))
-        if sight == Sight.ITS_DATE:
+        if sight is None:
             dated.add(node.traits.cls)
             continue
         took_in_data = node.state is State.RAN and node.record and not node.record.only_computed
@@ -48,7 +30,8 @@ def _undated(graph: Graph, working: Sequence[Node]) -> list[Node]:
     return found
 
 
-def _restorable(graph: Graph) -> list[Node]:
+def restorable(graph: Graph) -> list[Node]:
+    """Past snapshots that a rerun lacks, and that the trash has."""
     forced = (graph.nodes.get(task.task_id) for task in graph.request.forced)
     stuck = [node for node in forced if node and node.state not in _WORKING]
     seen = set(stuck)
@@ -64,13 +47,23 @@ def _restorable(graph: Graph) -> list[Node]:
     ]
 
 
-def _asking_behind(graph: Graph) -> dict[str, list[str]]:
+def asking_behind(graph: Graph) -> dict[str, list[str]]:
+    """For each held class: the adapted classes that are built on it, and would be held in their turn.
+
+    Any other class asks for a cause of its own, such as a mail that it sends, and is worth a question of its own.
+    """
     held_before: dict[Node, set[str]] = {}
     asks: dict[str, bool] = {}
     found: dict[str, dict[str, None]] = {}
     for node in graph.order:
         own, before = node.traits.family, {family for dep in node.deps for family in held_before.get(dep, ())}
-        if before and node.record and node.seen.complete and not node.traits.is_wrapper:
+        if (
+            before
+            and node.record
+            and node.seen.complete
+            and node.traits.is_adapted
+            and not node.traits.is_wrapper
+        ):
             if own not in asks:
                 asks[own] = False
                 with suppress(Exception):  # a property or a store that raises has failed its own task

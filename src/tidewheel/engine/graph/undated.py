@@ -11,17 +11,17 @@ from tidewheel.engine.graph.node import Node
 _LATENESS = Rules().max_lateness
 
 
-def sight_of(node: Node, code: CodePrint | None) -> str:
-    """Of a task with a period. `Sight.ITS_DATE` if anything can tell it which period is meant."""
+def sight_of(node: Node, code: CodePrint | None) -> str | None:
+    """Of a task with a period. None if anything can tell it which period is meant."""
     traits = node.traits
     if code is None or traits.may_yield or traits.is_wrapper or traits.rules(node.task).is_source:
-        return Sight.ITS_DATE
+        return None
     if any(dep.traits.has_period or dep.traits.is_wrapper for dep in node.required) or (
         node.links and node.links.unbegun
     ):
-        return Sight.ITS_DATE
+        return None
     sight = code.sight
-    return Sight.ITS_DATE if node.required and sight != Sight.A_SERVER else sight
+    return None if node.required and sight != Sight.A_SERVER else sight
 
 
 def is_past(node: Node) -> bool:
@@ -37,7 +37,10 @@ class Rivals:
         self._counted = 0
         self._latest: dict[type, dict[str, float]] = {}
 
-    def has_later(self, node: Node) -> bool:
+    def would_misfile(self, node: Node, code: CodePrint) -> bool:
+        return sight_of(node, code) == Sight.A_SERVER and is_past(node) and self._has_later(node)
+
+    def _has_later(self, node: Node) -> bool:
         """Whether the graph has the same task for a later period that has begun."""
         cls, period = node.traits.cls, node.task.task_period()
         if self._counted != len(self._nodes):

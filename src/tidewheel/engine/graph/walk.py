@@ -25,7 +25,6 @@ from tidewheel.engine.graph.records import Records
 from tidewheel.engine.graph.request import Request
 from tidewheel.engine.graph.requirements import requirements_of, too_many_tasks
 from tidewheel.engine.graph.traits import Traits
-from tidewheel.engine.graph.undated import Rivals
 from tidewheel.engine.ledger import Ledger
 from tidewheel.engine.ledger.rows import Mark, Origin
 from tidewheel.errors import EndlessGraphError, GraphError
@@ -35,6 +34,7 @@ from tidewheel.task import Task
 if TYPE_CHECKING:
     from tidewheel.engine.graph.orphans import Orphans
     from tidewheel.engine.graph.outputs import Outputs
+    from tidewheel.engine.graph.undated import Rivals
 
 
 class Graph:
@@ -65,7 +65,6 @@ class Graph:
         self.nodes: dict[str, Node] = {}
         self.order: list[Node] = []
         """Requirements before their dependants."""
-        self.rivals = Rivals(self.order)
         self.traits: dict[type, Traits] = {}
         self.codes: dict[type, CodePrint | None] = {}
         self._settings = settings
@@ -81,6 +80,12 @@ class Graph:
         from tidewheel.engine.graph.outputs import Outputs
 
         return Outputs(self.addresses, self.ownership, self.records)
+
+    @cached_property
+    def rivals(self) -> "Rivals":
+        from tidewheel.engine.graph.undated import Rivals
+
+        return Rivals(self.order)
 
     def node_for(self, task: Task) -> Node:
         node = self.nodes.get(task.task_id)
