@@ -14,7 +14,8 @@ from tidewheel._witness.reads.notes import EVERY_VARIABLE, FILE, VARIABLE, Sight
 from tidewheel._witness.reads.stack import asker
 from tidewheel.running import attempts_in_process, current_attempt
 
-_BY_NAME = frozenset({"get", "getenv", "__contains__", "setdefault", "expandvars", "convert"})
+# In newer releases of Python, expandvars() asks through its inner function `repl`.
+_BY_NAME = frozenset({"get", "getenv", "__contains__", "setdefault", "expandvars", "repl", "convert"})
 _ABOUT_THE_PROCESS = frozenset({"PATH", "PYTHONPATH", "PWD", "OLDPWD", "TMPDIR", "TERM", "SHELL", "SHLVL"})
 _ABOUT_LOGS = ("LOG_LEVEL", "LOGLEVEL", "LOGGING_LEVEL", "LOG_FORMAT")
 _LEVELS = ("debug", "info", "warning", "error", "exception")
