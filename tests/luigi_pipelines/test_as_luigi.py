@@ -42,7 +42,8 @@ SCRIPT = """
 def test_one_script_gives_the_same_under_both_names(flow):
     flow.write("extra.cfg", "[Size]\nletter = s\n[shop]\nsize = 3\n")
     printed = []
-    for library, imports in (("luigi", "import luigi.mock, luigi.util"), ("tidewheel", "")):
+    for_luigi = "import luigi.mock, luigi.util, multiprocessing; multiprocessing.set_start_method('fork')"
+    for library, imports in (("luigi", for_luigi), ("tidewheel", "")):
         flow.write("script.py", SCRIPT.format(library=library, imports=imports))
         done = flow.python("script.py")
         assert done.status == 0, done.stderr

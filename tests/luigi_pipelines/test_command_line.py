@@ -60,7 +60,7 @@ def greetings(project):
 def test_a_line_means_what_it_means_to_luigi(flow, line):
     flow.define(GREET)
     flow.write("luigi.cfg", "[Word]\ntext = from the file\n")
-    assert flow.python("-m", "luigi", *line.split()).ran == ["Word", "Greet"]
+    assert flow.luigi_line(*line.split()).ran == ["Word", "Greet"]
     theirs = greetings(flow)
     (flow / "data").rename(flow / "built by Luigi")
     done = flow.cli(*line.split())

@@ -148,6 +148,8 @@ def test_build_and_run_from_a_program(flow):
                 self.write(f"text {self.n}")
 
         assert tw.build([local_classes()()], workers=2, local_scheduler=True)
+        import multiprocessing
+        multiprocessing.set_start_method("fork", force=True)  # for the manager of Luigi's MockTarget
         result = tw.build([InMemory(1), InMemory(10)], detailed_summary=True)
         assert result.ran == [InMemory(1), InMemory(10)] and InMemory(1).state == "kept"
         assert tw.run(["--InMemory-n", "5", "--local-scheduler", "--no-lock"], main_task_cls=InMemory)
