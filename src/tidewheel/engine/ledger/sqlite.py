@@ -1,13 +1,11 @@
 """The ledger in a SQLite file, with journals and lock files beside it."""
 
 import os
-import re
 import sqlite3
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import partial
-from itertools import chain
 from typing import Any
 
 from tidewheel._core.permissions import why_denied
@@ -20,7 +18,6 @@ from tidewheel.engine.ledger.schema import RECEIPTS, SEALED, VERSION
 from tidewheel.errors import LedgerError, UsageError
 
 _BUSY_SECONDS = 600
-_ROWS_AT_ONCE = 64
 _LARGEST_VERIFIED = 64 << 20  # checking takes about a second for this much
 
 
@@ -95,6 +92,7 @@ class SqliteLedger(MaskingLedger):
         if self.version() < VERSION:
             self._upgrade(read_only)
         self.query("PRAGMA cache_size = -8000")
+        self.query("PRAGMA temp_store = MEMORY")  # a trial may not write to the system's temporary folder
         self.query("PRAGMA fullfsync = ON")  # on macOS a plain fsync stops at the drive's cache
 
     def _refuse_sealed(self) -> None:
@@ -150,13 +148,6 @@ class SqliteLedger(MaskingLedger):
 
     def write_many(self, sql: str, rows: Sequence[Row]) -> None:
         try:
-            rest = len(rows) % _ROWS_AT_ONCE
-            if len(rows) > rest and (one := re.search(r"(?<= VALUES )\([?,]+\)", sql)):
-                # Each statement has a cost of its own, above all where it counts up an id.
-                several = sql.replace(one[0], ",".join([one[0]] * _ROWS_AT_ONCE), 1)
-                values = chain.from_iterable(rows)
-                self._db.executemany(several, zip(*[values] * (len(rows[0]) * _ROWS_AT_ONCE), strict=False))
-                rows = rows[len(rows) - rest :]
             if rows:
                 self._db.executemany(sql, rows)
         except sqlite3.Error as error:
