@@ -7,6 +7,7 @@ import time
 from support.conservation import testify
 
 import tidewheel as tw
+from tidewheel.running import trusted
 
 ITEMS = 6
 TESTIMONY = "testimony.log"
@@ -14,7 +15,7 @@ PAUSE = float(os.environ.get("SOAK_PAUSE", "0"))
 
 
 def note(file, line):
-    with open(file, "a") as log:
+    with trusted(), open(file, "a") as log:
         log.write(line + "\n")
 
 
@@ -26,6 +27,7 @@ def sealed(*inputs):
 
 class Watched(tw.Task):
     visible_in_registry = False
+    untracked = ("running/*", "data/*")  # read only to report on them
     item = tw.IntParameter()
 
     def output(self):
@@ -33,7 +35,7 @@ class Watched(tw.Task):
 
     def begin(self):
         self.token = os.urandom(8).hex()
-        with open(f"running/{self.task_id}", "w") as file:
+        with trusted(), open(f"running/{self.task_id}", "w") as file:
             file.write(self.token)
         note("starts", "")
         self.testify()
