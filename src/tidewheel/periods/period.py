@@ -72,9 +72,8 @@ class Grain(ABC):
             offset,
             offset_at(first),
             offset_at(following),
-            offset_at(
-                first + _PAST_ANY_JUMP
-            ),  # a reading that is repeated or skipped has the offset from before
+            # A reading that is repeated or skipped has the offset from before.
+            offset_at(first + _PAST_ANY_JUMP),
             offset_at(following + _PAST_ANY_JUMP),
         }
         if len(offsets) == 1:

@@ -84,9 +84,10 @@ def _inside(thing: Any, modules: Collection[str]) -> Iterable[object]:
     if kind in (dict, list, tuple):
         return () if len(thing) > _LARGEST_SEARCHED else thing.values() if kind is dict else thing
     if kind is FunctionType:
-        is_projects = thing.__module__ in modules or "__wrapped__" in vars(thing)
-        cells = gc.get_referents(*thing.__closure__ or ()) if is_projects else ()
-        return (*cells, *(thing.__defaults__ or ()), thing.__kwdefaults__) if is_projects else ()
+        if thing.__module__ not in modules and "__wrapped__" not in vars(thing):
+            return ()  # a library's own
+        cells = gc.get_referents(*thing.__closure__ or ())
+        return (*cells, *(thing.__defaults__ or ()), thing.__kwdefaults__)
     if kind in _HOLDING:
         return gc.get_referents(thing)[:_LARGEST_SEARCHED]
     return namespace_of(thing).values() if kind.__module__ in modules else ()
