@@ -9,7 +9,7 @@ from tidewheel._core.project_root import anchored
 from tidewheel._core.settings import current_settings
 from tidewheel._io import moving, slots
 from tidewheel._io.atomic import atomic_file as atomic_file
-from tidewheel._io.atomic import open_atomic, remove_path
+from tidewheel._io.atomic import fit_for_abspath, open_atomic, remove_path
 from tidewheel._io.fingerprint import probe_path
 from tidewheel.target import (
     FileAlreadyExists,
@@ -86,7 +86,7 @@ class LocalTarget(FileSystemTarget):
             import tempfile
 
             path = os.path.join(tempfile.gettempdir(), f"tidewheel-{os.urandom(8).hex()}")
-        self.path = anchored(os.fspath(path))
+        self.path = fit_for_abspath(anchored(os.fspath(path)))
         if format is not None:
             self.format = format
         if is_tmp:

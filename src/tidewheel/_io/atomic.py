@@ -55,6 +55,22 @@ def behind_link(path: str) -> str:
     return os.path.realpath(path) if is_taken(path) and os.path.islink(path) else path
 
 
+def entry_at(path: str) -> str:
+    """The real path of a name in a folder. If that name is a link, it is not followed."""
+    folder, name = os.path.split(path.rstrip("/" + os.sep) or path)
+    return os.path.realpath(path) if name in ("", ".", "..") else os.path.join(os.path.realpath(folder), name)
+
+
+def fit_for_abspath(path: str) -> str:
+    """The path as it is, unless it goes up from a link: `abspath` would drop both, and name another file."""
+    if ".." not in path or not _IS_POSIX:
+        return path
+    folder, up, rest = f"{path}/".rpartition("/../")
+    if not up or (real := os.path.realpath(folder + up)) == os.path.realpath(os.path.abspath(folder + up)):
+        return path
+    return os.path.join(real, rest[:-1])
+
+
 class _Publishing:
     """`close` publishes. `discard`, an error inside `with`, or never closing publishes nothing."""
 

@@ -1,4 +1,4 @@
-"""The machine's table of mounted file systems."""
+"""The machine's file systems: what is mounted where, and which folders are temporary."""
 
 import os
 import re
@@ -7,7 +7,7 @@ import time
 from functools import lru_cache
 from typing import NamedTuple
 
-from tidewheel.running import STATE_FOLDER
+from tidewheel.running import STATE_FOLDER, trusted
 
 _NETWORK_FILE_SYSTEMS = frozenset(
     {"nfs", "nfs4", "cifs", "smb3", "smbfs", "afpfs", "afs", "ceph", "lustre", "gpfs", "beegfs", "webdav"}
@@ -89,3 +89,12 @@ def is_mounted_file(path: str) -> bool:
 def holds_mount_point(path: str) -> bool:
     inside = os.path.join(os.path.realpath(path), "")
     return any(mount.point.startswith(inside) and mount.point != inside for mount in mounts())
+
+
+def temporary_folders() -> set[str]:
+    """Each as it was given, and with its links resolved."""
+    # Not gettempdir(), whose first call opens a file while it holds a lock, and so may be what led here.
+    chosen = getattr(sys.modules.get("tempfile"), "tempdir", None)
+    with trusted():
+        given = filter(None, (chosen, *map(os.getenv, ("TMPDIR", "TEMP", "TMP")), "/tmp", "/var/tmp"))
+        return {form(os.fsdecode(folder)) for folder in given for form in (os.path.abspath, os.path.realpath)}

@@ -12,7 +12,7 @@ from contextlib import suppress
 from xxhash import xxh32_hexdigest
 
 from tidewheel._io import moving
-from tidewheel._io.atomic import remove_path
+from tidewheel._io.atomic import entry_at, remove_path
 from tidewheel._io.mounts import is_mount_point, mount_of
 from tidewheel.target import TRASH_FOLDER
 
@@ -22,7 +22,7 @@ _LONGEST_TOP_NAME = 50
 
 def slot_for(path: str, version: str, state_dir: str) -> str:
     """In the state folder if that is on the output's file system, else as far above the output as can be."""
-    trash, real = os.path.join(state_dir, "trash"), _real(path)
+    trash, real = os.path.join(state_dir, "trash"), entry_at(path)
     mount = mount_of(os.path.dirname(real))
     if is_mount_point(real):
         if os.path.isdir(real) and not _fits(real, state_dir):  # inside, a listing would show it
@@ -36,7 +36,7 @@ def slot_for(path: str, version: str, state_dir: str) -> str:
 
 def possible_slots(path: str, version: str, state_dir: str) -> list[str]:
     """Wherever `slot_for` may have put a version, and where format 1 has it."""
-    trash, real = os.path.join(state_dir, "trash"), _real(path)
+    trash, real = os.path.join(state_dir, "trash"), entry_at(path)
     folders = [trash, *(os.path.join(folder, TRASH_FOLDER) for folder in (real, *_folders_above(real)))]
     undisguised = os.path.join(trash, version, os.path.basename(real))
     return [*(_slot_in(folder, version, real) for folder in folders), undisguised]
@@ -96,11 +96,6 @@ def size_of(path: str) -> int:
     return 0
 
 
-def _real(path: str) -> str:
-    folder, name = os.path.split(os.path.abspath(path))
-    return os.path.join(os.path.realpath(folder), name)
-
-
 def _folders_above(path: str) -> Iterator[str]:
     while (folder := os.path.dirname(path)) != path:
         yield (path := folder)
@@ -144,7 +139,7 @@ def _reach_of(path: str, trash: os.stat_result) -> int:
     """The mode of a folder that lets in nobody whom the folders above `path` keep out."""
     group = trash.st_gid if trash.st_mode & stat.S_ISGID or not hasattr(os, "getegid") else os.getegid()
     mode = 0o777
-    for status in map(os.stat, _folders_above(_real(path))):
+    for status in map(os.stat, _folders_above(entry_at(path))):
         if not status.st_mode & stat.S_IXOTH:
             mode &= 0o770 if status.st_mode & stat.S_IXGRP and status.st_gid == group else 0o700
     return mode

@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
+from tidewheel._io.atomic import entry_at
 from tidewheel._io.databases import SIDECARS
+from tidewheel._io.mounts import temporary_folders
 from tidewheel.running import TEMPORARY_PREFIX, TRASH_FOLDER, trusted
 
 _DISPOSABLE_NAME = re.compile(
@@ -21,12 +23,6 @@ _CACHE_VARIABLES = ("XDG_CACHE_HOME", "MPLCONFIGDIR", "PYTHONPYCACHEPREFIX", "NU
 
 def is_within(path: str, folder: str) -> bool:
     return path.startswith(folder) and (path[len(folder) : len(folder) + 1] in ("", os.sep, "/"))
-
-
-def entry_at(path: str) -> str:
-    """The real path of a name in a folder. If that name is a link, it is not followed."""
-    folder, name = os.path.split(path.rstrip("/" + os.sep) or path)
-    return os.path.realpath(path) if name in ("", ".", "..") else os.path.join(os.path.realpath(folder), name)
 
 
 def is_url(path: str) -> bool:
@@ -125,7 +121,7 @@ class Allowance:
 
     def _is_in_temporary_folder(self, path: str) -> bool:
         """Where the project itself is in one, what lies around it is no more temporary than it is."""
-        for folder in _temporary_folders():
+        for folder in temporary_folders():
             if is_within(path, folder):
                 top = os.path.join(folder, path[len(folder) + 1 :].partition(os.sep)[0])
                 if not any(is_within(home, top) for home in self._homes):
@@ -136,12 +132,3 @@ class Allowance:
 def cache_folders() -> list[str]:
     folders = [os.path.expanduser(f"~/{name}") for name in _IN_HOME]
     return [os.path.realpath(folder) for folder in (*folders, *map(os.getenv, _CACHE_VARIABLES)) if folder]
-
-
-def _temporary_folders() -> list[str]:
-    import tempfile
-
-    # Not gettempdir(), whose first call opens a file while it holds a lock, and so may be what led here.
-    with trusted():
-        chosen = [tempfile.tempdir] if tempfile.tempdir else map(os.getenv, ("TMPDIR", "TEMP", "TMP"))
-        return [os.path.realpath(os.fsdecode(folder)) for folder in (*chosen, "/tmp", "/var/tmp") if folder]

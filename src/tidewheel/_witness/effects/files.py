@@ -5,9 +5,10 @@ import sys
 from contextlib import suppress
 from typing import Any
 
+from tidewheel._io.atomic import entry_at
 from tidewheel._witness import audit
 from tidewheel._witness.effects import blame
-from tidewheel._witness.effects.allowance import entry_at, is_url
+from tidewheel._witness.effects.allowance import is_url
 from tidewheel._witness.effects.conduct import FILE, FOLDER, TEMPORARY, Conduct, conduct_of
 from tidewheel._witness.effects.noting import happens, shown, suspects, traced_attempt
 from tidewheel._witness.frames import LIBRARY, PROJECT

@@ -8,6 +8,7 @@ from types import FrameType, ModuleType
 from typing import Any
 
 from tidewheel._core.imported_source import is_installed, is_never_counted
+from tidewheel._io.atomic import fit_for_abspath
 from tidewheel._witness.audit import listen
 from tidewheel._witness.frames import LIBRARY, OURS, PLUMBING, PROJECT, SILENT, is_library, roles
 from tidewheel._witness.libraries import when_imported
@@ -41,7 +42,7 @@ def watch() -> None:
 
 def path_of(given: object) -> str | None:
     try:
-        return os.path.abspath(os.fsdecode(given))  # type: ignore[arg-type]
+        return os.path.abspath(fit_for_abspath(os.fsdecode(given)))  # type: ignore[arg-type]
     except (TypeError, OSError, ValueError):
         return None
 

@@ -14,6 +14,7 @@ from typing import Any
 from xxhash import xxh32_hexdigest
 
 from tidewheel._io import strangers
+from tidewheel._io.atomic import entry_at
 from tidewheel._witness.reads.notes import MAY_WRITE
 from tidewheel.engine.graph.addresses import is_local
 from tidewheel.engine.graph.node import Node
@@ -34,8 +35,9 @@ def notes_on(
 ) -> list[Noted]:
     """After an attempt that was seen to write the paths `wrote`."""
     folder = graph.addresses.path(output.address)
-    real, own = os.path.realpath(folder), set(map(_real, wrote))
-    published = {_real(k.removeprefix(PUBLISHED)): at for k, at in said.items() if k.startswith(PUBLISHED)}
+    real = os.path.realpath(folder)
+    own = {entry_at(path) if os.path.isabs(path) else path for path in wrote}  # the others are marks
+    published = {entry_at(k.removeprefix(PUBLISHED)): at for k, at in said.items() if k.startswith(PUBLISHED)}
 
     def is_own(path: str) -> bool:
         if path in own or MAY_WRITE + path in own:
@@ -52,11 +54,6 @@ def notes_on(
     files = (os.path.join(inner, name) for inner, _, names in os.walk(real) for name in names)
     unseen = strangers.without_parts(strangers.lasting_names(real, (p for p in files if not is_own(p))))
     return [(node.addresses[output.position], Note.UNSEEN, _as_text(unseen))] if unseen else []
-
-
-def _real(path: str) -> str:
-    folder, name = os.path.split(path)
-    return os.path.join(os.path.realpath(folder), name) if os.path.isabs(path) else path
 
 
 def _as_text(names: Collection[str]) -> str:

@@ -3,12 +3,13 @@
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from tidewheel._core.imported_source import is_installed, is_never_counted, namespace_of, path_of
 from tidewheel._core.redaction import redact_data
 from tidewheel._core.settings import Settings
 from tidewheel._io.fingerprint import companions_in
+from tidewheel._io.mounts import temporary_folders
 from tidewheel._witness.frames import is_library, own_packages
 from tidewheel._witness.reads.files import escaped
 from tidewheel._witness.reads.notes import FILE, FOLDER, Sighting
@@ -36,9 +37,8 @@ _INSTALLED = "installed:"
 """Begins the address of a file in the project's own package, wherever that is installed."""
 
 
-def _temporary_folders() -> tuple[str, ...]:
-    chosen = filter(None, map(os.environ.get, ("TMPDIR", "TEMP")))
-    return "/tmp/", "/var/tmp/", *(os.path.join(folder, "").replace(os.sep, "/") for folder in chosen)
+def _as_prefixes(folders: Iterable[str]) -> tuple[str, ...]:
+    return tuple(os.path.join(folder, "").replace(os.sep, "/") for folder in folders)
 
 
 class Places:
@@ -103,10 +103,10 @@ class Scope:
     def counts_outside(address: str, sighting: Sighting) -> bool:
         if sighting.is_incidental or re.search(_NO_DATA_OUTSIDE, address):
             return False
-        return sighting.kind != FOLDER or folder_of(address) not in ("/", *_temporary_folders())
+        return sighting.kind != FOLDER or folder_of(address) not in ("/", *_as_prefixes(temporary_folders()))
 
     def is_temporary(self, node: Node, name: str) -> bool:
-        return not self.holds(node, name) and name.startswith(_temporary_folders())
+        return not self.holds(node, name) and name.startswith(_as_prefixes(temporary_folders()))
 
     def from_root(self, address: str) -> str:
         """As "../sql/a.sql", which holds in the next checkout too."""
@@ -152,7 +152,7 @@ class Scope:
             folders.append(os.path.join(os.path.dirname(path), *[".."] * max(0, module.count(".") - 1)))
         paths = [os.path.join(self._settings.root, folder) for folder in folders if "://" not in folder]
         forms = {form(path) for path in paths for form in (os.path.abspath, os.path.realpath)}
-        return tuple(os.path.join(path, "").replace(os.sep, "/") for path in forms if path != os.sep)
+        return _as_prefixes(forms - {os.sep})
 
     def is_an_output(self, address: str) -> bool:
         """Of some task that runs."""
