@@ -151,6 +151,8 @@ class Execution:
         note = None if note is None else redact(str(note))
         effect, reads = context.side_effect, context.config_reads
         seen = notes.report(context) if outcome is _RAN and not self._start.only_checks else None
+        if outcome is not _RAN:  # for its rollback
+            seen = notes.Seen(wrote=set(context.reads.wrote) if context.reads else ())
         return Ended(
             context.name,
             outcome,
