@@ -217,6 +217,7 @@ class Commit:
             unfinished = rollback.Unfinished(
                 intent, outputs, True, attempt.said, attempt.began_ns, may_have_moved=may_have_moved,
                 is_rejected=any(outcome != PASSED for outcome in (ended.checks or {}).values()),
+                wrote=ended.reads.wrote if ended.reads else None,
             )  # fmt: skip
             try:
                 steps, mark = rollback.diagnose(graph, unfinished)

@@ -1,6 +1,6 @@
-"""Files that a folder's record has taken in, though its task was never seen to write them.
+"""Files in an output folder that its task was never seen to write.
 
-They were there when it was adopted, or appeared while the task ran. A program or compiled code writes unseen too,
+They were there when it was adopted, or appeared during an attempt. A program or compiled code writes unseen too,
 so such a file counts as someone else's only if the task's other results have none of that name.
 """
 
@@ -26,7 +26,7 @@ from tidewheel.local_target import LocalTarget
 from tidewheel.running import PUBLISHED
 from tidewheel.target import Target
 
-_SAMPLE = 10
+SAMPLE = 10
 _MOST_NOTED, _ALL = 100, "all"
 
 
@@ -34,8 +34,12 @@ def notes_on(
     graph: Graph, node: Node, output: Output, wrote: Collection[str], said: Mapping[str, Any]
 ) -> list[Noted]:
     """After an attempt that was seen to write the paths `wrote`."""
-    folder = graph.addresses.path(output.address)
-    real = os.path.realpath(folder)
+    real = os.path.realpath(graph.addresses.path(output.address))
+    unseen = strangers.without_parts(strangers.lasting_names(real, unseen_files(real, wrote, said)))
+    return [(node.addresses[output.position], Note.UNSEEN, _as_text(unseen))] if unseen else []
+
+
+def unseen_files(real: str, wrote: Collection[str], said: Mapping[str, Any]) -> list[str]:
     own = {entry_at(path) if os.path.isabs(path) else path for path in wrote}  # the others are marks
     published = {entry_at(k.removeprefix(PUBLISHED)): at for k, at in said.items() if k.startswith(PUBLISHED)}
 
@@ -52,8 +56,7 @@ def notes_on(
         return False
 
     files = (os.path.join(inner, name) for inner, _, names in os.walk(real) for name in names)
-    unseen = strangers.without_parts(strangers.lasting_names(real, (p for p in files if not is_own(p))))
-    return [(node.addresses[output.position], Note.UNSEEN, _as_text(unseen))] if unseen else []
+    return [path for path in files if not is_own(path)]
 
 
 def _as_text(names: Collection[str]) -> str:
@@ -70,8 +73,12 @@ def _unaccounted(graph: Graph, node: Node, output: Output, folder: Target) -> se
         return set()
     if node.record is None or node.record.origin != Origin.RAN:
         return strangers.names_in(folder.path)
-    noted = " ".join(graph.records.noted(node.addresses[output.position], Note.UNSEEN)).split()
-    names = strangers.without_parts(strangers.names_in(folder.path)) if noted else set()
+    return noted_unseen(graph, node.addresses[output.position], folder.path)
+
+
+def noted_unseen(graph: Graph, address: str, folder: str) -> set[str]:
+    noted = " ".join(graph.records.noted(address, Note.UNSEEN)).split()
+    names = strangers.without_parts(strangers.names_in(folder)) if noted else set()
     return names if _ALL in noted else {name for name in names if _digest(name) in noted}
 
 
@@ -92,7 +99,7 @@ class Siblings:
         self._samples: dict[tuple[str, int], dict[str, set[str]]] = {}
 
     def lack_files_of(self, node: Node, output: Output) -> bool:
-        names = _undated(strangers.without_parts(_unaccounted(self._graph, node, output, output.target)))
+        names = undated(strangers.without_parts(_unaccounted(self._graph, node, output, output.target)))
         if not names:
             return False
         sample = self._sample(node.traits.family, output.position)
@@ -104,17 +111,17 @@ class Siblings:
         """Taken before the first of them is moved."""
         if (family, position) not in self._samples:
             graph = self._graph
-            keys = [ref.key for ref in lookups.latest_recorded(graph.ledger, family, _SAMPLE)]
+            keys = [ref.key for ref in lookups.latest_recorded(graph.ledger, family, SAMPLE)]
             lists = [record.addresses for record in graph.ledger.records(keys).values()]
             named = (
                 n.addresses for n in graph.nodes.values() if n.traits.family == family and n.seen.complete
             )
-            lists += islice(named, _SAMPLE)
+            lists += islice(named, SAMPLE)
             addresses = {a for each in lists for a in each[position : position + 1] if is_local(a)}
-            found = {a: _undated(strangers.names_in(graph.addresses.path(a))) for a in addresses}
+            found = {a: undated(strangers.names_in(graph.addresses.path(a))) for a in addresses}
             self._samples[family, position] = {address: names for address, names in found.items() if names}
         return self._samples[family, position]
 
 
-def _undated(names: Collection[str]) -> set[str]:
+def undated(names: Collection[str]) -> set[str]:
     return {re.sub(r"\d+", "0", name) for name in names}

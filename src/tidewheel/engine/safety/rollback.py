@@ -6,7 +6,7 @@ from enum import Enum, auto
 from itertools import count
 from typing import Any, NamedTuple
 
-from tidewheel._io import databases, publishing, strangers
+from tidewheel._io import databases, publishing
 from tidewheel._io.atomic import remove_path
 from tidewheel._io.fingerprint import UNREAD, probe_path
 from tidewheel._io.growth import Growth, growth
@@ -40,6 +40,8 @@ class Unfinished(NamedTuple):
     """Whether it may have moved files on a server, where nothing else tells."""
     is_rejected: bool = False
     """By a check, so even a load that was whole must go."""
+    wrote: Collection[str] | None = None
+    """The paths that it was seen to write. None if its process died without telling."""
 
 
 class Action(Enum):
@@ -192,10 +194,12 @@ def _steps_of_sidecars(
 
 def undo(graph: Graph, attempt: Unfinished, steps: Sequence[Step]) -> list[Version]:
     """Gives what is now in the trash."""
+    from tidewheel.engine.safety import remains  # a rebuild that succeeds loads this module too
+
     intent, addresses = attempt.intent, graph.addresses
     is_foreign = attempt.began_ns is None
     taken: dict[str, list[Kept]] = {}
-    left_aside = []
+    left_aside, unseen = [], {}
     linked = {os.path.realpath(addresses.path(o.address)) for o in attempt.outputs if o.mode == Mode.LINK}
     spare = _unchanged(steps)
     for step in steps:
@@ -204,7 +208,11 @@ def undo(graph: Graph, attempt: Unfinished, steps: Sequence[Step]) -> list[Versi
             output = output._replace(is_linked_folder=True)
         if step.action is Action.UNDO:
             if output.has_remains():
-                is_foreign = is_foreign or step.may_be_anothers or _may_be_only_copy(output, old, attempt)
+                is_foreign = is_foreign or step.may_be_anothers or _may_be_only_copy(output, attempt)
+                if not is_foreign and output.address not in spare:
+                    unseen[output.position] = remains.unseen_in(
+                        output.target, old, attempt.wrote, attempt.said
+                    )
                 _take_remains(output, intent.name, taken, is_spare=output.address in spare)
             if old is not None:
                 trash.put_back(old, output.target)
@@ -218,6 +226,7 @@ def undo(graph: Graph, attempt: Unfinished, steps: Sequence[Step]) -> list[Versi
         _drop_half_copies(attempt, steps)
         if attempt.began_ns is None:
             _find_remains_taken_before(attempt, taken)
+    is_foreign = is_foreign or any(remains.may_be_anothers(graph, intent.ref, *one) for one in unseen.items())
     versions = [
         trash.version_of(name, intent.ref, Removal.UNFINISHED, kept[::-1], addresses, is_foreign)
         for name, kept in taken.items()
@@ -261,13 +270,12 @@ def _is_hollow(target: Target) -> bool:
     return not os.path.getsize(target.path)
 
 
-def _may_be_only_copy(output: Output, old: Target | None, attempt: Unfinished) -> bool:
-    """Of what the task moved there, or of what someone saved there meanwhile."""
+def _may_be_only_copy(output: Output, attempt: Unfinished) -> bool:
+    """Of what the task moved there."""
     target = output.target
     if attempt.may_have_moved or not isinstance(target, LocalTarget) or attempt.began_ns is None:
         return attempt.may_have_moved
-    has_strangers = isinstance(old, LocalTarget) and strangers.are_in(target.path, compared_with=old.path)
-    return has_strangers or publishing.has_older_files(target.path, attempt.began_ns)
+    return publishing.has_older_files(target.path, attempt.began_ns)
 
 
 def _find_remains_taken_before(attempt: Unfinished, taken: dict[str, list[Kept]]) -> None:
