@@ -171,7 +171,7 @@ def do_restore(invocation: Invocation) -> int:
             "Name a task or a version: tidewheel restore TASK, or tidewheel restore --version NAME"
         )
     else:
-        restored = amending.restore(
+        restored, back = amending.restore(
             tasks, settings, invocation.line, options.version, bool(options.accept), PlainProgress()
         )
         versions = [version for version, _ in restored]
@@ -181,6 +181,7 @@ def do_restore(invocation: Invocation) -> int:
             else f"restored {', '.join(v.addresses)}, which is not taken for a result of {v.ref}"
             for v, is_accepted in restored
         ]
+        lines += [f"note: what {counted(len(back))} had before is back already"] * bool(back)
     invocation.output.say("\n".join(lines) or f"The trash {'has no version of it' if tasks else 'is empty'}.")
     invocation.output.report({"versions": list(map(version_as_json, versions))})
     return 0

@@ -88,7 +88,7 @@ def versions(tasks: Sequence[Task] | None, settings: Settings) -> list[Version]:
 def restore(
     tasks: Sequence[Task] | None, settings: Settings, line: str = "restore", name: str | None = None,
     accept: bool = False, listener: Listener | None = None,
-) -> list[restoring.Restored]:  # fmt: skip
+) -> restoring.Restoration:  # fmt: skip
     if tasks is None:
         make_importable(settings)
     with operating(settings) as ledger, _command(settings, ledger, line, listener) as command:

@@ -1,12 +1,13 @@
 """`clean`: outputs go to the trash."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from enum import StrEnum
+from functools import partial
 from typing import NamedTuple
 
 from tidewheel._io.mounts import is_mounted_file
 from tidewheel.engine.amend.accept import accepted
-from tidewheel.engine.amend.command import Command, in_chunks
+from tidewheel.engine.amend.command import Command, Move, in_chunks
 from tidewheel.engine.graph import adoption
 from tidewheel.engine.graph.node import Node, sources_of
 from tidewheel.engine.graph.outputs import Output
@@ -126,13 +127,14 @@ def clean(command: Command, tasks: Sequence[Task], preview: bool, retire: bool) 
     found = {node: _summed_up(node, _present(graph, node, together, retire), retire) for node in nodes}
     found = {node: cleaned for node, cleaned in found.items() if cleaned.outputs or cleaned.is_retired}
     siblings = Siblings(graph)
+
+    def moves(names: dict[Node, str]) -> Iterator[Move]:
+        for node, name in names.items():
+            yield Move(name, node.ref, _outputs(_present(graph, node, together, retire), Fate.TRASH))
+
     for chunk in () if preview else in_chunks(list(found)):
         names = {node: command.checkpoints.next_name() for node in chunk}
-        with command.holding(chunk):
-            for node, name in names.items():
-                going = _outputs(_present(graph, node, together, retire), Fate.TRASH)
-                command.list_ahead(name, node.ref, Removal.CLEANED, going)
-        with command.holding(chunk):
+        with command.moving(chunk, partial(moves, names)):
             for node, name in names.items():
                 found[node] = _clean(
                     command, node, name, _present(graph, node, together, retire), retire, siblings
@@ -172,7 +174,7 @@ def _clean(
         outcome = Outcome.CLEANED if going or deleted else Outcome.RETIRED
         command.log(name, node.ref, outcome, graph.ownership.owned_by(node), record, versions=versions)
     else:
-        command.unlist(name)
+        command.withdraw(name)
     return cleaned
 
 

@@ -1,23 +1,24 @@
 """`restore`: a version comes back from the trash."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from tidewheel._io import databases
 from tidewheel._io.sync import sync_paths
+from tidewheel.engine.amend import resuming
 from tidewheel.engine.amend.accept import accepted
 from tidewheel.engine.amend.batches import Wanted, in_batches
 from tidewheel.engine.amend.clean import Fate, fates_of
-from tidewheel.engine.amend.command import Command
+from tidewheel.engine.amend.command import Command, Move
 from tidewheel.engine.graph.addresses import is_local
 from tidewheel.engine.graph.node import Node
 from tidewheel.engine.graph.outputs import Output, fingerprint_of
 from tidewheel.engine.ledger import Ledger, history
 from tidewheel.engine.ledger.outcomes import Outcome
-from tidewheel.engine.ledger.rows import Mark, Mode, Note, Noted, Removal, Version
-from tidewheel.engine.safety import foreign_files, trash
+from tidewheel.engine.ledger.rows import Mark, Mode, Note, Noted, Removal, TaskRef, Version
+from tidewheel.engine.safety import foreign_files, returning, trash
 from tidewheel.errors import GraphError, TidewheelError, UsageError
 from tidewheel.target import Target
 from tidewheel.task import Task
@@ -30,6 +31,12 @@ class Restored(NamedTuple):
     is_accepted: bool
 
 
+class Restoration(NamedTuple):
+    restored: list[Restored]
+    back: list[TaskRef]
+    """Tasks that an earlier restore had done when it was cut short."""
+
+
 def versions(command: Command, tasks: Sequence[Task] | None) -> list[Version]:
     """Those that can come back, each task's newest first. With no tasks, all that the ledger lists."""
     if tasks is None:
@@ -38,12 +45,18 @@ def versions(command: Command, tasks: Sequence[Task] | None) -> list[Version]:
     return [v for node in nodes for v in command.ledger.versions(node.key) if _slots(command, v, node)]
 
 
-def restore(command: Command, tasks: Sequence[Task] | None, name: str | None, accept: bool) -> list[Restored]:
+def restore(command: Command, tasks: Sequence[Task] | None, name: str | None, accept: bool) -> Restoration:
     """Each task's newest whole version, or the one called `name`. With `accept`, even a failed attempt's counts."""
     nodes = command.nodes_for(tasks or ())
     chosen: list[Wanted] = []
+    keys = {node.key for node in nodes}
+    back = {
+        attempt.ref.key: attempt
+        for attempt in resuming.back_already(command.ledger)
+        if name in (None, attempt.detail["version"]) and (attempt.ref.key in keys or (name and not tasks))
+    }
     if name is None:
-        for node in nodes:
+        for node in (node for node in nodes if node.key not in back):
             whole = (
                 v for v in command.ledger.versions(node.key) if _is_whole(command, v, node, unasked=True)
             )
@@ -52,14 +65,15 @@ def restore(command: Command, tasks: Sequence[Task] | None, name: str | None, ac
         owner = command.graph.nodes.get(version.ref.key) if tasks else _node_of(command, version)
         if (owner in nodes or not tasks) and _slots(command, version, owner):
             chosen.append(Wanted(version, owner))
-    if not chosen:
+    if not chosen and not back:
         what = f" of {nodes[0].label if len(nodes) == 1 else 'these tasks'}" if nodes else ""
         if name:
             raise UsageError(f"The trash has no version '{name}'{what}. See them with restore --list.")
         raise TidewheelError(f"The trash has no whole version{what}. See what it has with restore --list.")
     restored = bring_back(command, chosen, accept)
+    resuming.take_over(command, list(back.values()))
     command.finish({"restored": len(restored)})
-    return restored
+    return Restoration(restored, [attempt.ref for attempt in back.values()])
 
 
 def _node_of(command: Command, version: Version) -> Node | None:
@@ -137,12 +151,16 @@ def _bring_batch(command: Command, batch: Sequence[Wanted], accept: bool) -> lis
     names = [command.checkpoints.next_name() for _ in batch]
     are_whole = [node is not None and _is_whole(command, version, node) for version, node, _ in batch]
     steps = list(zip(batch, names, are_whole, strict=True))
-    with command.holding(nodes, places):
+
+    def moves() -> Iterator[Move]:
         for (version, node, _), name, is_whole in steps:
-            going = _in_the_way(command, version, node, is_whole)
-            command.list_ahead(name, version.ref, Removal.REPLACED, going)
+            coming = {
+                kept.address: returning.as_claimed(version, kept) for kept in _slots(command, version, node)
+            }
+            yield Move(name, version.ref, _in_the_way(command, version, node, is_whole), coming)
+
     restored, stop = list[Restored](), None
-    with command.holding(nodes, places, reading=True):
+    with command.moving(nodes, moves, places, reading=True):
         try:
             for one, name, is_whole in steps:
                 restored.append(_bring_one(command, one, name, is_whole, accept))
@@ -151,9 +169,10 @@ def _bring_batch(command: Command, batch: Sequence[Wanted], accept: bool) -> lis
                 raise
             stop = error
         for name in names[len(restored) + 1 :]:  # never begun
-            command.unlist(name)
+            command.withdraw(name)
         sync_paths(command.graph.addresses.path(address) for address in places if is_local(address))
     if stop:
+        command.give_up(stop)
         raise stop
     return restored
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from tidewheel.engine.amend import restore
+from tidewheel.engine.amend import restore, resuming
 from tidewheel.engine.amend.accept import accepted
 from tidewheel.engine.amend.batches import Wanted
 from tidewheel.engine.amend.command import Command, in_chunks
@@ -16,8 +16,6 @@ from tidewheel.engine.ledger.rows import Evidence, Removal, TaskRef, Version
 from tidewheel.engine.safety import trash
 from tidewheel.errors import GraphError, UsageError
 from tidewheel.target import FileSystemTarget
-
-_CHANGING = (Outcome.RAN, Outcome.CLEANED, Outcome.RESTORED)
 
 
 class Undone(NamedTuple):
@@ -48,7 +46,7 @@ def undo(command: Command, run: str, preview: bool) -> Undone:
     }
     firsts: dict[str, PastAttempt] = {}
     for attempt in attempts:
-        if attempt.outcome in _CHANGING:
+        if attempt.outcome in resuming.CHANGING:
             firsts.setdefault(attempt.ref.key, attempt)
     records, nodes = ledger.records(list(firsts)), _nodes_of(command, [a.ref for a in firsts.values()])
     found, wanted, unchanged = Undone([], [], [], 0, [], []), list[Wanted](), list[Node]()
@@ -72,6 +70,8 @@ def undo(command: Command, run: str, preview: bool) -> Undone:
         restore.bring_back(command, wanted, accept=False)
         for chunk in in_chunks(unchanged):
             _accept_same_bytes(command, chunk)
+        back = {ref.key for ref in found.back}
+        resuming.take_over(command, [a for a in resuming.back_already(ledger) if a.ref.key in back])
         command.finish({"restored": len(found.versions)})
     return found
 
@@ -94,8 +94,9 @@ def _lasting_work(command: Command, node: Node) -> str | None:
 
 
 def _is_back(command: Command, attempt: PastAttempt) -> bool:
-    later = (a for a in history.attempts(command.ledger, key=attempt.ref.key) if a.outcome in _CHANGING)
-    return next(later, attempt).detail.get("version") == attempt.name
+    return (resuming.latest_change(command.ledger, attempt.ref.key) or attempt).detail.get(
+        "version"
+    ) == attempt.name
 
 
 def _nodes_of(command: Command, references: Sequence[TaskRef]) -> dict[str, Node]:

@@ -58,6 +58,8 @@ class Mode(StrEnum):
     """Not the task's to move."""
     LINK = "link"
     """A link, which stays while the file behind it is rebuilt."""
+    RETURN = "return"
+    """Listed again, since `restore` brings a version there. In place of a fingerprint the intent tells which."""
 
 
 _KEEP = Mode.KEEP

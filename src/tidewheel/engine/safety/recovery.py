@@ -180,7 +180,9 @@ class Recovery:
         versions = rollback.undo(self._graph, attempt, steps)
         trashed += versions
         if not (attempt.has_started or mark or versions):
-            return None
+            if not any(step.old or step.home for step in steps):
+                return None
+            outcome = Outcome.INTERRUPTED  # a command's moves were undone, which other runs must learn
         began = journal.started.get(intent.name) or clock.now()
         return Entry(
             name=intent.name, ref=intent.ref, outcome=outcome, started=began, seconds=None,

@@ -16,7 +16,7 @@ from tidewheel.engine.graph.addresses import is_local
 from tidewheel.engine.graph.outputs import Output, fingerprint_of
 from tidewheel.engine.graph.walk import Graph
 from tidewheel.engine.ledger.rows import Intent, Mark, Mode, Removal, Version
-from tidewheel.engine.safety import trash
+from tidewheel.engine.safety import returning, trash
 from tidewheel.engine.safety.trash import GROWN, Kept
 from tidewheel.local_target import LocalTarget
 from tidewheel.running import BESIDE, LAUNCHED, MOVED, TOUCHED, WITHHELD
@@ -58,6 +58,7 @@ class Step(NamedTuple):
     action: Action
     old: Target | None = None
     may_be_anothers: bool = False
+    home: returning.Home | None = None
 
 
 class Diagnosis(NamedTuple):
@@ -69,17 +70,19 @@ class Diagnosis(NamedTuple):
 def diagnose(graph: Graph, attempt: Unfinished) -> Diagnosis:
     steps: list[Step] = []
     marks = set()
-    by_address = {output.address: output for output in attempt.outputs}
+    by_address = {output.address: output for output in attempt.outputs if output.mode != Mode.RETURN}
     sidecars = {
         address + ending for address in by_address for ending in databases.SIDECARS if is_local(address)
     }
     for output in (*attempt.outputs, *_companions(graph, attempt)):
-        if output.address in sidecars:
+        if output.address in sidecars or output.mode == Mode.RETURN:
             continue
         step, mark = _step_for(graph, attempt, output)
         marks.add(mark)
         if step is not None:
             steps += [step, *_steps_of_sidecars(graph, attempt, step, by_address)]
+    if homes := dict(returning.homes_of(graph, attempt.outputs)):
+        steps = [step._replace(home=homes.get(step.output.address)) for step in steps]
     if attempt.has_started and not attempt.outputs and attempt.began_ns is None:
         marks.add(Mark.DOUBTFUL)  # only its own complete() could tell what it left, and that is not trusted
     return Diagnosis(steps[::-1], next((m for m in (Mark.DOUBTFUL, Mark.UNFINISHED) if m in marks), None))
@@ -199,7 +202,7 @@ def undo(graph: Graph, attempt: Unfinished, steps: Sequence[Step]) -> list[Versi
     intent, addresses = attempt.intent, graph.addresses
     is_foreign = attempt.began_ns is None
     taken: dict[str, list[Kept]] = {}
-    left_aside, unseen = [], {}
+    left_aside, unseen, returned = [], {}, dict[str, Version]()
     linked = {os.path.realpath(addresses.path(o.address)) for o in attempt.outputs if o.mode == Mode.LINK}
     spare = _unchanged(steps)
     for step in steps:
@@ -207,6 +210,8 @@ def undo(graph: Graph, attempt: Unfinished, steps: Sequence[Step]) -> list[Versi
         if old is None and (path := addresses.path(output.address)) in linked and os.path.isdir(path):
             output = output._replace(is_linked_folder=True)
         if step.action is Action.UNDO:
+            if step.home:
+                returned.update((v.name, v) for v in returning.send_home(graph, output, step.home))
             if output.has_remains():
                 is_foreign = is_foreign or step.may_be_anothers or _may_be_only_copy(output, attempt)
                 if not is_foreign and output.address not in spare:
@@ -236,7 +241,11 @@ def undo(graph: Graph, attempt: Unfinished, steps: Sequence[Step]) -> list[Versi
         has_grown = all(step.may_be_anothers for step in left_aside)
         name, why = (intent.name + GROWN, Removal.GROWN) if has_grown else (intent.name, Removal.REPLACED)
         versions.append(trash.version_of(name, intent.ref, why, kept[::-1], addresses))
-    return versions + (_rescue_temporaries(graph, attempt) if attempt.has_started else [])
+    return [
+        *versions,
+        *returned.values(),
+        *(_rescue_temporaries(graph, attempt) if attempt.has_started else ()),
+    ]
 
 
 def _unchanged(steps: Sequence[Step]) -> set[str]:
