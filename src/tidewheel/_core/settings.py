@@ -4,10 +4,11 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from tidewheel._core.luigi_config import LuigiFiles, equivalent_settings
 from tidewheel._core.state_place import Place, StatePlaces
+from tidewheel._core.struct import Struct
 from tidewheel.errors import UsageError, suggest
 
 Value = TypeVar("Value")
@@ -107,7 +108,7 @@ def _patterns(value: object) -> tuple[str, ...]:
 _READERS: dict[str, Callable[[object], object]] = {}
 
 
-class _Declared(NamedTuple):
+class _Declared(Struct):
     read: Callable[[object], object]
     default: object
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Hashable, Mapping
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from json.encoder import encode_basestring_ascii as _quote
 from typing import Any
 
 from tidewheel._core import former_names, renames
 from tidewheel._core.credentials import may_name_credential
+from tidewheel._core.lazy_attribute import lazy_attribute
 from tidewheel._core.redaction import MASK, Secret, identity_of, known_secrets, tag_value
 from tidewheel.configuration import ABSENT
 from tidewheel.errors import suggest
@@ -112,12 +113,12 @@ class Signature:
         _credential_names.update((p, name) for name, p in found if may_name_credential(name))
         self.instances: dict[Hashable, Any] = {}
 
-    @cached_property
+    @lazy_attribute
     def id_family(self) -> str:
         """The name in ids and default paths, which a rename leaves as it is."""
         return renames.id_family(self.cls) if self.cls in renames.renamed else self.family
 
-    @cached_property
+    @lazy_attribute
     def _other_names(self) -> dict[str, str]:
         return renames.names_in_ids(self.cls) if self.cls in renames.renamed else {}
 
@@ -126,7 +127,7 @@ class Signature:
         others = self._other_names
         return others.get(task_id.rpartition("_")[2], self.id_family) if others else self.id_family
 
-    @cached_property
+    @lazy_attribute
     def omitted(self) -> dict[str, str]:
         """The values, as text, that are left out of ids and paths. A row without such a parameter has this value."""
         return {name: _default_text(p) for name, p in self.identifying if p.omit_default}

@@ -7,8 +7,8 @@ the project's own data, a note in `root_dir` says where, so that no other checko
 import os
 from contextlib import suppress
 from importlib import import_module
-from typing import NamedTuple
 
+from tidewheel._core.struct import Struct
 from tidewheel._io.mounts import is_mount_point, network_kind
 from tidewheel.running import NOTES_FOLDER, STATE_FOLDER
 
@@ -18,7 +18,7 @@ HOME_FILE = "ledger-home"
 _READER = "tidewheel.engine.ledger.former"  # by name, since settings don't need the engine
 
 
-class Place(NamedTuple):
+class Place(Struct):
     folder: str
     refusal: str | None = None
     """Why no ledger may be opened there."""

@@ -2,9 +2,10 @@
 
 import math
 from datetime import date, timedelta
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from tidewheel._core.settings import read_seconds
+from tidewheel._core.struct import Struct
 from tidewheel.errors import UsageError
 from tidewheel.parameter.base import Parameter
 from tidewheel.task import Task
@@ -19,7 +20,7 @@ _USUAL_LATENESS = 3600.0
 _JITTER = 30.0  # or a daily job that starts a second sooner than yesterday would skip a day
 
 
-class Rules(NamedTuple):
+class Rules(Struct):
     snapshot: bool = False
     max_lateness: float = _USUAL_LATENESS
     settles_after: float | None = None
@@ -33,7 +34,7 @@ class Rules(NamedTuple):
         return self.snapshot or self.runs_ahead or self.settles_after is not None or self.max_age is not None
 
 
-class Timing(NamedTuple):
+class Timing(Struct):
     """Of a source. Each text completes a sentence of `Why`."""
 
     not_begun: str | None = None

@@ -3,8 +3,8 @@
 import os
 from collections.abc import Iterator
 from contextlib import closing
-from typing import NamedTuple
 
+from tidewheel._core.struct import Struct
 from tidewheel._io import databases
 from tidewheel.running import TEMPORARY_PREFIX
 
@@ -12,7 +12,7 @@ _MOST_LOST = 0.1
 """The share of its rows that a database loses in the ordinary way, as when one day of many is loaded again."""
 
 
-class _Table(NamedTuple):
+class _Table(Struct):
     rows_then: int
     rows_now: int
     lost: int

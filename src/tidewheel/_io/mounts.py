@@ -5,8 +5,8 @@ import re
 import sys
 import time
 from functools import lru_cache
-from typing import NamedTuple
 
+from tidewheel._core.struct import Struct
 from tidewheel.running import STATE_FOLDER, trusted
 
 _NETWORK_FILE_SYSTEMS = frozenset(
@@ -15,7 +15,7 @@ _NETWORK_FILE_SYSTEMS = frozenset(
 )
 
 
-class Mount(NamedTuple):
+class Mount(Struct):
     point: str
     kind: str
     """Such as "ext4" or "nfs"."""

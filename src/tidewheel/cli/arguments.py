@@ -5,11 +5,12 @@ import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from tidewheel._core.credentials import is_credential
 from tidewheel._core.redaction import MASK, has_bare_mask, redact, register_secret
 from tidewheel._core.settings import SETTING_NAMES, Settings, load_settings, use_settings
+from tidewheel._core.struct import Struct
 from tidewheel.cli.commands import PERIODS, Command, Option
 from tidewheel.cli.output import Output
 from tidewheel.configuration import ABSENT, get_config
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from tidewheel.operations.selection import Selection
 
 
-class Invocation(NamedTuple):
+class Invocation(Struct):
     options: argparse.Namespace
     settings: Settings
     selection: "Selection | None"

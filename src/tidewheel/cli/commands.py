@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from importlib import import_module
-from typing import Any, NamedTuple
+from typing import Any
+
+from tidewheel._core.struct import Struct
 
 
-class Option(NamedTuple):
+class Option(Struct):
     """One named like a setting overrides that setting."""
 
     name: str
@@ -14,7 +16,7 @@ class Option(NamedTuple):
     """What its value is called; None for a switch."""
 
 
-class Command(NamedTuple):
+class Command(Struct):
     name: str
     module: str
     """The one in this package that defines `do_<name>`, which takes an `Invocation` and gives the exit status.

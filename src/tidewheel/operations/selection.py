@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from tidewheel import clock
 from tidewheel._core.signature import public_text
+from tidewheel._core.struct import Struct
 from tidewheel._core.structure import flatten
 from tidewheel._core.traits import has_period, is_wrapper
 from tidewheel.engine.graph.loader import TaskLoader
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from tidewheel.periods import Period
 
 
-class Selection(NamedTuple):
+class Selection(Struct):
     cls: type[Task]
     params: Mapping[str, str] = {}
     date: str | None = None

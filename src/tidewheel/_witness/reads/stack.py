@@ -4,9 +4,10 @@ import os
 import sys
 from collections.abc import Iterable
 from types import FrameType
-from typing import Any, NamedTuple
+from typing import Any
 
 from tidewheel._core.imported_source import absolute, namespace_of
+from tidewheel._core.struct import Struct
 from tidewheel._witness.frames import (
     ENGINE,
     IMPORT,
@@ -63,7 +64,7 @@ def _paths_among(values: Iterable[object]) -> list[str]:
     return [os.path.abspath(os.path.expanduser(text)) for text in texts if 1 < len(text) < 1000]
 
 
-class Keeper(NamedTuple):
+class Keeper(Struct):
     """A line of the project whose result outlives the attempt, if any, that ran it."""
 
     file: str
@@ -106,7 +107,7 @@ def is_replaced(keeper: Keeper) -> bool:
     return now.get("__file__") == file and now.get("__loader__") is not loader
 
 
-class Trace(NamedTuple):
+class Trace(Struct):
     keepers: list[tuple[Keeper, object]]
     """Each with the object that holds the result, if that is not a module or a task."""
     is_work: bool

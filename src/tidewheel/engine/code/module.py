@@ -4,9 +4,10 @@ import ast
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from tidewheel._core.imported_source import Source
+from tidewheel._core.struct import Struct
 from tidewheel.engine.code.digests import digest_of
 from tidewheel.engine.code.importing import check_source, outdated_imports, outdated_values
 from tidewheel.engine.code.rules import Rules
@@ -119,7 +120,7 @@ def statements_in(
                 yield Statement(node, heads, inside)
 
 
-class Site(NamedTuple):
+class Site(Struct):
     """Where a class or function is written."""
 
     node: Any

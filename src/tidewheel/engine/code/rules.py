@@ -1,7 +1,6 @@
 """What counts in a fingerprint now, and what did in the first release."""
 
-from typing import NamedTuple
-
+from tidewheel._core.struct import Struct
 from tidewheel.task import Task
 
 _OPERATIONAL_SINCE_0_2 = frozenset(
@@ -13,7 +12,7 @@ MARK = "2-"
 record of the first release."""
 
 
-class Rules(NamedTuple):
+class Rules(Struct):
     knows_declarations: bool = True
     """The later operational attributes, `previous_names`, `omit_default` and `@verify`."""
     skips_logging: bool = True

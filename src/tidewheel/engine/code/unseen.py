@@ -6,9 +6,10 @@ import re
 import sys
 from collections.abc import Iterator
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from tidewheel._core.imported_source import is_installed, is_never_counted, namespace_of, path_of
+from tidewheel._core.struct import Struct
 from tidewheel._witness.reads import listening
 from tidewheel._witness.reads.readers import WATCHED_LIBRARIES
 from tidewheel.engine.code.module import Module
@@ -22,7 +23,7 @@ _READING = (
 _DEEPEST = 8
 
 
-class Argument(NamedTuple):
+class Argument(Struct):
     """An expression that may give the path of a file that is read."""
 
     node: ast.expr

@@ -1,8 +1,8 @@
 """All that `judge` goes by."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
+from tidewheel._core.struct import Struct
 from tidewheel._core.timing import Timing
 from tidewheel.engine.graph.node import EXAMINED, NO_MARKS, Need
 from tidewheel.engine.graph.reads import ChangedRead
@@ -13,14 +13,14 @@ from tidewheel.engine.reasons import Verdict
 _TIMELESS = Timing()
 
 
-class Failure(NamedTuple):
+class Failure(Struct):
     """A requirement that failed or is blocked."""
 
     label: str
     verdict: Verdict
 
 
-class Outdated(NamedTuple):
+class Outdated(Struct):
     """A requirement whose verdict holds its dependants."""
 
     key: str
@@ -28,7 +28,7 @@ class Outdated(NamedTuple):
     is_as_of: bool = False
 
 
-class Members(NamedTuple):
+class Members(Struct):
     """What a wrapper stands for."""
 
     are_available: bool = True
@@ -39,7 +39,7 @@ class Members(NamedTuple):
     """The wrapper has a `run()` or listeners."""
 
 
-class Facts(NamedTuple):
+class Facts(Struct):
     """A task as it stands once its requirements are decided. These cost nothing to gather."""
 
     complete: bool
@@ -99,7 +99,7 @@ class Facts(NamedTuple):
     """In a trial: why production's outputs can be neither judged nor read."""
 
 
-class Habits(NamedTuple):
+class Habits(Struct):
     """What the default policy goes by."""
 
     has_requirements: bool
@@ -118,7 +118,7 @@ class Habits(NamedTuple):
     """It has no requirements or parameters, and its run only computed."""
 
 
-class Comparison(NamedTuple):
+class Comparison(Struct):
     """The task beside its record."""
 
     habits: Habits
@@ -147,7 +147,7 @@ class Comparison(NamedTuple):
     """Requirements that are still to run, in a plan. Their present outputs are in `inputs`."""
 
 
-class Obstacles(NamedTuple):
+class Obstacles(Struct):
     """What the targets say against being replaced."""
 
     not_keepable: str | None = None

@@ -32,10 +32,10 @@ def gather_facts(
     graph: Graph, node: Node, others: OtherRuns, is_stopping: bool, lost_yield: str | None
 ) -> Facts:
     seen, record, traits = node.seen, node.record, node.traits
+    # A call with more than fifteen keywords takes twice as long.
     facts = Facts(
-        complete=seen.complete, need=node.need, addresses=node.addresses, digests=seen.digests, record=record,
-        marks=node.marks, own_complete=traits.own_complete, is_deep=graph.is_deep, is_external=node.is_external,
-        members=_members(node) if traits.is_wrapper else None, is_boundary=node.is_boundary,
+        seen.complete, node.need, node.addresses, seen.digests, record, node.marks, traits.own_complete, graph.is_deep,
+        node.is_external, members=_members(node) if traits.is_wrapper else None, is_boundary=node.is_boundary,
         is_disabled=bool(node.task.disabled), has_succeeded=node.has_succeeded, not_yet=node.not_yet,
         output_error=seen.error, requires_error=node.requires_error,
         has_unexamined_yields=bool(record and record.yields and node.deps is node.required and node.is_expanded),
@@ -63,7 +63,7 @@ def _with_timing(graph: Graph, node: Node, facts: Facts) -> Facts:
         return facts
     if _would_misfile(graph, node):
         timing = timing._replace(undated=str(node.task.task_period()))
-    if not any(timing):
+    if not any(timing._values()):
         return facts
     if timing.partial and (code := graph.code_print(node)) and not code.looks_at_period:
         timing = timing._replace(partial=None)

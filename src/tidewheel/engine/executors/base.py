@@ -3,8 +3,9 @@
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Sequence
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
+from tidewheel._core.struct import Struct
 from tidewheel.engine.worker.messages import Report, Start
 from tidewheel.target import Target
 from tidewheel.task import Task
@@ -22,7 +23,7 @@ class Inheritable(Protocol):
     def targets(self) -> Sequence[Target]: ...
 
 
-class Work(NamedTuple):
+class Work(Struct):
     """A task that may run, by which a cluster's workers are tested for all of its class."""
 
     task: Task

@@ -107,7 +107,7 @@ class PoolExecutor(Executor):
 
     def _order(self, worker: Handle, job: Assignment) -> Order | None:
         """None if the task cannot be sent."""
-        name, task, code = job.start[:3]
+        name, task, code = job.start.name, job.start.task, job.start.code
         try:
             packed = worker.pack(job.start.task)
         except Exception as error:
@@ -119,7 +119,7 @@ class PoolExecutor(Executor):
         # The first draws what it would have drawn without workers.
         tries, self._is_first = None if self._is_first else self._failures.get(task.task_id, 0), False
         worker.jobs[name] = job
-        return Order(name, packed, code, job.start[3:], type(task).__module__, tries)
+        return Order(name, packed, code, job.start._values()[3:], type(task).__module__, tries)
 
     def _keep(self, job: Assignment, why: str) -> None:
         task = job.start.task

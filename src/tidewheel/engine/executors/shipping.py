@@ -125,14 +125,16 @@ _OUTCOMES = {outcome.value: outcome for outcome in Outcome}
 
 def as_bytes(message: Handful | Resume | PackedReport | Declined | Unbegun) -> bytes:
     """Between a pool and its worker. To pickle a class by its name takes longer than all the rest."""
-    fields = (message.name, str(message.outcome), *message[2:]) if type(message) is Ended else tuple(message)
+    fields = tuple(message) if isinstance(message, tuple) else message._values()
+    if type(message) is Ended:
+        fields = (message.name, str(message.outcome), *fields[2:])
     return pickle.dumps((_KINDS.index(type(message)), fields))
 
 
 def from_bytes(data: bytes) -> Any:
     number, fields = pickle.loads(data)
     kind = _KINDS[number]
-    return Ended(fields[0], _OUTCOMES[fields[1]], *fields[2:]) if kind is Ended else kind._make(fields)
+    return Ended(fields[0], _OUTCOMES[fields[1]], *fields[2:]) if kind is Ended else kind(*fields)
 
 
 class _ToNumbers(pickle.Pickler):

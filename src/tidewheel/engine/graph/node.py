@@ -2,10 +2,11 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from enum import Enum, auto
-from typing import Any, NamedTuple
+from typing import Any
 
 from xxhash import xxh3_128_hexdigest
 
+from tidewheel._core.struct import Struct
 from tidewheel._core.traits import is_external
 from tidewheel.engine.graph.loader import label_of, reference_to
 from tidewheel.engine.graph.traits import Traits
@@ -46,7 +47,7 @@ EXAMINED, REACHED, CALLED, DEMANDED = Need
 NEW, AWAITING, RUNNABLE, DECIDED = Phase
 
 
-class Observation(NamedTuple):
+class Observation(Struct):
     """A task's outputs at one moment."""
 
     digests: list[str | None]
@@ -62,7 +63,7 @@ ONE_MISSING = Observation([None], [""], False)
 _UNSEEN = Observation(NOTHING, NOTHING, False)
 
 
-class Links(NamedTuple):
+class Links(Struct):
     """Of a task with `optional` or `as_of` requirements."""
 
     by_id: Mapping[str, int]

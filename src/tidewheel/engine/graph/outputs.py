@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
+from tidewheel._core.struct import Struct
 from tidewheel._io import databases
 from tidewheel._io.fingerprint import UNREAD, companions_in, is_directory
 from tidewheel._io.mounts import holds_mount_point, is_mounted_file
@@ -20,7 +21,7 @@ from tidewheel.target import MARKER, FileSystemTarget, Target
 _MOVE = Mode.MOVE
 
 
-class Output(NamedTuple):
+class Output(Struct):
     """One of a task's outputs, or a side output, a companion of one, or the link in front of one."""
 
     position: int
@@ -91,7 +92,8 @@ class Outputs:
     def with_lent(self, node: Node, outputs: list[Output]) -> list[Output]:
         """For an attempt. An input that it works on in place stays its maker's, and must survive a failure."""
         borrowed, outputs = self._ownership.borrowed(node), list(outputs)
-        for n, target, address, _, before, *_ in outputs[: len(node.targets)]:
+        for output in outputs[: len(node.targets)]:
+            n, target, address, before = output.position, output.target, output.address, output.before
             if address not in borrowed or not before or not isinstance(target, FileSystemTarget):
                 continue
             if isinstance(target, LocalTarget) and os.path.islink(bare(target.path)):

@@ -1,9 +1,9 @@
 """What the ledger says of the graph's tasks, with what this run has added and not yet stored."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from typing import NamedTuple
 
 from tidewheel._core import renames
+from tidewheel._core.struct import Struct
 from tidewheel._io.fingerprint import UNREAD
 from tidewheel.engine.graph.node import NO_MARKS, Node
 from tidewheel.engine.graph.read_ahead import ReadAhead
@@ -13,7 +13,7 @@ from tidewheel.engine.ledger.rows import Entry, Evidence, Mark, Marked, Note, No
 _NOBODY: frozenset[str] = frozenset()
 
 
-class Amendment(NamedTuple):
+class Amendment(Struct):
     """A record that changed without an attempt."""
 
     ref: TaskRef

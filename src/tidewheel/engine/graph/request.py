@@ -1,12 +1,12 @@
 """What a run or a plan is asked for."""
 
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
 
+from tidewheel._core.struct import Struct
 from tidewheel.task import Task
 
 
-class Request(NamedTuple):
+class Request(Struct):
     tasks: Sequence[Task] = ()
     """Rule A starts at these."""
     forced: Sequence[Task] = ()

@@ -1,11 +1,12 @@
 """What holds for every task of a class, and the attributes that say how its tasks are run."""
 
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 from tidewheel._core import renames
 from tidewheel._core.checks import checks_of
 from tidewheel._core.settings import POLICIES, Settings, read_patterns, read_seconds
+from tidewheel._core.struct import Struct
 from tidewheel._core.timing import Rules, rules_of, rules_vary
 from tidewheel._core.traits import has_own_complete, has_period, is_wrapper
 from tidewheel.configuration import ABSENT, get_config
@@ -19,7 +20,7 @@ _YIELDING = 0x20 | 0x200
 _LONGEST_BACKOFF = 600.0
 
 
-class Policy(NamedTuple):
+class Policy(Struct):
     name: str
     cause: str
 

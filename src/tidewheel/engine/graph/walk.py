@@ -1,10 +1,10 @@
 """The walk from the requested tasks to all that is behind them, and rule A's reach."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
 from types import MethodType
 from typing import TYPE_CHECKING
 
+from tidewheel._core.lazy_attribute import lazy_attribute
 from tidewheel._core.links import AS_OF, OPTIONAL
 from tidewheel._core.project_root import started_in
 from tidewheel._core.settings import Settings
@@ -75,13 +75,13 @@ class Graph:
         self._unexplored: list[Node] = []
         self._checked_for_writers: dict[str, int] = {}
 
-    @cached_property
+    @lazy_attribute
     def outputs(self) -> "Outputs":
         from tidewheel.engine.graph.outputs import Outputs
 
         return Outputs(self.addresses, self.ownership, self.records)
 
-    @cached_property
+    @lazy_attribute
     def rivals(self) -> "Rivals":
         from tidewheel.engine.graph.undated import Rivals
 
@@ -194,7 +194,7 @@ class Graph:
             self._refuse_orphaning(missing)
         return added
 
-    @cached_property
+    @lazy_attribute
     def _orphans(self) -> "Orphans":
         from tidewheel.engine.graph.orphans import Orphans
 

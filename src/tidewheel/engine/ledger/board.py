@@ -11,8 +11,8 @@ import stat
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
 
+from tidewheel._core.struct import Struct
 from tidewheel.engine.ledger import presence
 from tidewheel.engine.ledger.encoding import encode
 
@@ -22,7 +22,7 @@ _LONGEST_NOTE, _LONGEST_READ = 1 << 20, 1 << 26
 _KEEP_DONE_NS, _KEEP_DEAD_NS = 30 * 10**9, 30 * 86400 * 10**9
 
 
-class Posted(NamedTuple):
+class Posted(Struct):
     """A run's claim at one checkpoint."""
 
     run: str

@@ -1,14 +1,15 @@
 """What a run notes between checkpoints: that an attempt started, what it said, and how it ended."""
 
 import json
-from typing import Any, NamedTuple
+from typing import Any
 
+from tidewheel._core.struct import Struct
 from tidewheel.engine.ledger.base import Ledger
 from tidewheel.engine.ledger.encoding import encode
 from tidewheel.engine.ledger.rows import Claim, Entry, load_entry
 
 
-class Journal(NamedTuple):
+class Journal(Struct):
     started: dict[str, float]
     messages: dict[str, dict[str, Any]]
     """The latest status, progress and url of each attempt."""

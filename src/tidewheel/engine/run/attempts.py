@@ -4,10 +4,11 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from tidewheel import clock
 from tidewheel._core.settings import Settings
+from tidewheel._core.struct import Struct
 from tidewheel.engine.executors.base import Executor, Work
 from tidewheel.engine.graph.links import inputs_now
 from tidewheel.engine.graph.node import DECIDED, Node, sources_of
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     from tidewheel.engine.safety import trash
 
 
-class YieldedWork(NamedTuple):
+class YieldedWork(Struct):
     """What an attempt yielded, and what each of those passed on when it went on."""
 
     nodes: Sequence[Node] = ()

@@ -108,10 +108,10 @@ class Claims:
             )
         outputs = self._graph.outputs.of(node)
         if len(outputs) == 1 and outputs[0].mode is not _KEEP:  # most are, and a million lists count
-            _, _, address, mode, before, _, _, _ = outputs[0]
-            addresses = node.addresses if address is node.addresses[0] else [address]
+            (only,) = outputs
+            addresses = node.addresses if only.address is node.addresses[0] else [only.address]
             intent = Intent(
-                self._checkpoints.next_name(), reference_to(node.task), addresses, [mode], [before]
+                self._checkpoints.next_name(), reference_to(node.task), addresses, [only.mode], [only.before]
             )
         else:
             if any(output.mode is _KEEP for output in outputs):
@@ -207,6 +207,6 @@ def _is_current(ticket: Ticket, node: Node) -> bool:
         return ticket.intent.only_checks and node.is_to_be_checked
     if node.seen is ONE_MISSING:
         return ticket.intent.before[0] is None
-    before, (digests, stamps, _, _) = ticket.intent.before, node.seen
-    has_link_appeared = before == [None] and any(stamps)
+    before, digests = ticket.intent.before, node.seen.digests
+    has_link_appeared = before == [None] and any(node.seen.stamps)
     return before[: len(digests)] == digests and not has_link_appeared

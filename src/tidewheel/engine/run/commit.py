@@ -60,7 +60,8 @@ class Commit:
             if ticket.intent.before.count(None) == len(ticket.outputs):
                 attempt.kept.append(_NOTHING_KEPT)
                 continue
-            for _, target, _, mode, before, *_ in ticket.outputs:
+            for output in ticket.outputs:
+                target, mode, before = output.target, output.mode, output.before
                 if before is not None and mode == Mode.COPY:
                     copied.append(target.address() or "")
                 if before and mode in (Mode.MOVE, Mode.COPY) and isinstance(target, LocalTarget):
@@ -118,9 +119,9 @@ class Commit:
     ) -> None:
         """The success of the attempt's nth task."""
         node, ticket, inputs, record = attempt.nodes[n], attempt.tickets[n], attempt.inputs[n], None
-        intent, old, (versions, needless, notes, repeated) = ticket.intent, node.record, review
-        if repeated:
-            attempt.said["note"] = _REPEATED.format(", ".join(repeated), intent.name)
+        intent, old, versions, notes = ticket.intent, node.record, review.versions, review.notes
+        if review.repeated:
+            attempt.said["note"] = _REPEATED.format(", ".join(review.repeated), intent.name)
         if node.traits.may_edit_inputs:
             wrote = ended.reads.wrote if ended.reads else ()
             notes = [*notes, *edited_inputs.take_in(self._graph, node, inputs, wrote, attempt.began_ns)]
@@ -138,18 +139,18 @@ class Commit:
             intent.name, intent.ref, _RAN, attempt.started, ended.seconds, ticket.owned, detail, record, None,
             self._evidence(attempt.node, ended), versions, notes,
         )  # fmt: skip
-        self._checkpoints.end(entry, needless)
+        self._checkpoints.end(entry, review.needless)
 
     def _record(
         self, node: Node, intent: Intent, inputs: dict[str, str | None], ended: Ended, yielded: YieldedWork,
         attempt: Attempt,
     ) -> Record:  # fmt: skip
-        graph, old, (digests, stamps, _, _) = self._graph, node.record, node.seen
+        graph, old, digests = self._graph, node.record, node.seen.digests
         may_be_provisional = graph.has_links or node.traits.has_rules
         for source in sources_of(node.deps):
-            read = inputs if source.key in inputs else yielded.inputs or {}
-            if source.key in read and self._was_rewritten(source, node):
-                read[source.key] = _CHANGED_MEANWHILE
+            passed = inputs if source.key in inputs else yielded.inputs or {}
+            if source.key in passed and self._was_rewritten(source, node):
+                passed[source.key] = _CHANGED_MEANWHILE
             may_be_provisional = may_be_provisional or bool(source.record and source.record.is_provisional)
         if old is not None:
             changed = old.changed or _differ(old.digests, digests)
@@ -157,29 +158,21 @@ class Commit:
             changed = intent.before != _ONE_MISSING and _differ(intent.before, digests)
         # With no period, the run's start: so that a daily run finds it a day old, however long it queued.
         made = attempt.made or self._checkpoints.started
-        reads, read_nothing_else, config = graph.reads.of_attempt(
-            node, ended.reads, attempt.nodes, attempt.began_ns
-        )
-        config = {**ended.config_reads, **config} if ended.config_reads else config
+        read = graph.reads.of_attempt(node, ended.reads, attempt.nodes, attempt.began_ns)
+        config = {**ended.config_reads, **read.config} if ended.config_reads else read.config
         return Record(
-            origin=_ORIGIN,
-            code=graph.code_of(node),
-            token=intent.name,
-            inputs=inputs,
-            addresses=node.addresses,
-            digests=digests,
-            stamps=stamps,
+            _ORIGIN, graph.code_of(node), intent.name, inputs, node.addresses, digests, node.seen.stamps,
             config=graph.loader.config_for_record(config) if config else (),
             yields=[dep.ref for dep in dict.fromkeys(yielded.nodes)] if yielded.nodes else (),
             yield_inputs=yielded.inputs,
             changed=changed,
             in_place=_KEEP in intent.modes and _differ(intent.before, digests),
-            reads=reads,
-            only_computed=read_nothing_else and not ended.side_effect,
+            reads=read.reads,
+            only_computed=read.read_nothing_else and not ended.side_effect,
             made=made,
             checks=graph.checks_of(node) if node.traits.checks else None,
             is_provisional=may_be_provisional and times.is_provisional(node, made),
-        )
+        )  # fmt: skip
 
     def _was_rewritten(self, source: Node, reader: Node) -> bool:
         """Catches an input that was changed while it was read, even if it was changed back."""
@@ -212,8 +205,8 @@ class Commit:
 
         graph, evidence = self._graph, self._evidence(attempt.node, ended)
         may_have_moved = MOVED in attempt.said
-        for node, (_, intent, outputs, *_) in zip(attempt.nodes, attempt.tickets, strict=True):
-            was_complete = node.seen.complete
+        for node, ticket in zip(attempt.nodes, attempt.tickets, strict=True):
+            intent, outputs, was_complete = ticket.intent, ticket.outputs, node.seen.complete
             unfinished = rollback.Unfinished(
                 intent, outputs, True, attempt.said, attempt.began_ns, may_have_moved=may_have_moved,
                 is_rejected=any(outcome != PASSED for outcome in (ended.checks or {}).values()),

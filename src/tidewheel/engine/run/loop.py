@@ -3,11 +3,11 @@
 import threading
 from collections import Counter
 from collections.abc import Sequence
-from functools import cached_property
 from heapq import heappop, heappush
 from typing import TYPE_CHECKING
 
 from tidewheel import clock
+from tidewheel._core.lazy_attribute import lazy_attribute
 from tidewheel._core.settings import Settings
 from tidewheel._core.tracebacks import describe
 from tidewheel.engine.decide import verdict as verdicts
@@ -114,7 +114,7 @@ class RunLoop:
                 self._is_looping = False
         return findings
 
-    @cached_property
+    @lazy_attribute
     def _commit(self) -> "Commit":
         from tidewheel.engine.run.commit import Commit  # a run with nothing to do needs none of the trash
 
@@ -273,7 +273,7 @@ class RunLoop:
         except Exception as error:
             self._settle([node], verdicts.failed(describe(error)))
 
-    @cached_property
+    @lazy_attribute
     def _needed_by_missing(self) -> set[Node]:
         return needed_by_missing(self._graph.order)
 
@@ -392,7 +392,7 @@ class RunLoop:
             self._on_report(report)
 
     def _on_said(self, said: Said) -> None:
-        name, kind, value = said
+        name, kind, value = said.name, said.kind, said.value
         if (attempt := self._attempts.get(name)) is None:
             return
         if kind == RESOURCES:

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
 from heapq import heappop, heappush
 from itertools import islice
-from typing import NamedTuple
 
+from tidewheel._core.struct import Struct
 from tidewheel.engine.graph.node import CALLED, Node
 from tidewheel.engine.graph.resources import Amounts
 from tidewheel.engine.graph.traits import PROCESS
@@ -16,7 +16,7 @@ _SUSPENDED = 32
 _AFTER_ALL = 1 << 40
 
 
-class Needs(NamedTuple):
+class Needs(Struct):
     lane: str
     demand: Amounts
 

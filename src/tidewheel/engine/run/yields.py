@@ -1,8 +1,8 @@
 """Attempts that wait at a yield: their requirements join the graph, and they go on once those are decided."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
+from tidewheel._core.struct import Struct
 from tidewheel.engine.decide import verdict as verdicts
 from tidewheel.engine.decide.facts import failure_among
 from tidewheel.engine.decide.resolver import Resolver
@@ -17,7 +17,7 @@ from tidewheel.engine.worker.messages import Yielded
 from tidewheel.errors import GraphError
 
 
-class Cut(NamedTuple):
+class Cut(Struct):
     """Why an attempt did not get past a yield, through no fault of its run()."""
 
     verdict: Verdict | None

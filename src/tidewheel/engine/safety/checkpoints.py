@@ -12,10 +12,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from itertools import chain, count
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from tidewheel import clock
 from tidewheel._core.redaction import redact
+from tidewheel._core.struct import Struct
 from tidewheel._io.fingerprint import UNSETTLED, is_directory, probe_path
 from tidewheel._io.sync import BackgroundSync, sync_paths
 from tidewheel.engine.graph.addresses import is_local
@@ -37,7 +38,7 @@ _HEAD_START = 128  # with this many tasks of a large batch left, the outputs of 
 _COPIES_OF_A_GROWING_FILE = 2
 
 
-class Ticket(NamedTuple):
+class Ticket(Struct):
     """An intent, with the locks that it needs."""
 
     key: str
@@ -56,7 +57,7 @@ class Ticket(NamedTuple):
         return [address for address in self.writes if address not in lent]
 
 
-class Wants(NamedTuple):
+class Wants(Struct):
     """Of the named resources."""
 
     held: Amounts = {}

@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
+from tidewheel._core.struct import Struct
 from tidewheel._io import modes
 from tidewheel._io.fingerprint import companions_in, is_directory, may_be_link
 from tidewheel._io.growth import Growth, growth
@@ -24,7 +25,7 @@ from tidewheel.target import MARKER, FileSystemTarget, Target, fingerprint_listi
 _EMPTY_DIRECTORY = fingerprint_listing([])
 
 
-class Replaced(NamedTuple):
+class Replaced(Struct):
     versions: Sequence[Version] = ()
     needless: Sequence[Target] = ()
     """Slots to drop once the attempt is safely on record."""

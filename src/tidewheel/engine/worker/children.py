@@ -10,8 +10,9 @@ import threading
 import time
 from contextlib import suppress
 from types import CodeType, FrameType
-from typing import Any, NamedTuple
+from typing import Any
 
+from tidewheel._core.struct import Struct
 from tidewheel.engine.ledger import presence
 from tidewheel.engine.worker import process_tags
 from tidewheel.engine.worker.orphan_guard import OrphanGuard
@@ -83,7 +84,7 @@ class Children:
                 _state.guard.watch(_state.guarded)
 
 
-class _Launch(NamedTuple):
+class _Launch(Struct):
     """A child that was announced, and may not exist yet."""
 
     thread: threading.Thread

@@ -1,8 +1,9 @@
 """What a run tells a worker, and what it hears back. `name` is always that of the attempt."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
+from tidewheel._core.struct import Struct
 from tidewheel._witness.reads.notes import Seen
 from tidewheel.engine.ledger.outcomes import Outcome
 from tidewheel.running import BESIDE, LAUNCHED, MOVED, PUBLISHED, READ, TOUCHED, WITHHELD
@@ -12,7 +13,7 @@ RESOURCES = "resources"
 """The kind of `Said` whose value holds the amounts that a task has given back."""
 
 
-class Start(NamedTuple):
+class Start(Struct):
     name: str
     task: Task
     code: str | None
@@ -34,12 +35,12 @@ class Start(NamedTuple):
     """For a batch with checks, the parameter values in which each member differs from it."""
 
 
-class Resume(NamedTuple):
+class Resume(Struct):
     name: str
     abandon: bool
 
 
-class Said(NamedTuple):
+class Said(Struct):
     """A status, progress or the like, while the attempt goes on."""
 
     name: str
@@ -52,7 +53,7 @@ def is_for_people(kind: str) -> bool:
     return not kind.startswith((BESIDE, PUBLISHED, TOUCHED, READ, MOVED, LAUNCHED, WITHHELD))
 
 
-class Yielded(NamedTuple):
+class Yielded(Struct):
     """The attempt waits for a `Resume`."""
 
     name: str
@@ -62,7 +63,7 @@ class Yielded(NamedTuple):
     side_effect: str | None = None
 
 
-class Ended(NamedTuple):
+class Ended(Struct):
     name: str
     outcome: Outcome
     error: str | None = None

@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
+from tidewheel._core.lazy_attribute import lazy_attribute
 from tidewheel._core.settings import Settings
+from tidewheel._core.struct import Struct
 from tidewheel._witness.reads import content
 from tidewheel._witness.reads.notes import (
     CONFIG,
@@ -36,14 +37,14 @@ if TYPE_CHECKING:
 ConfigReads = Mapping[tuple[str, str, str], str]
 
 
-class ChangedRead(NamedTuple):
+class ChangedRead(Struct):
     kind: ReadKind
     name: str
     """As `also_reads` and `untracked` would have it."""
     is_declared: bool
 
 
-class Recorded(NamedTuple):
+class Recorded(Struct):
     reads: Sequence[Read]
     read_nothing_else: bool
     """No data or variable at all, outside the project either."""
@@ -74,13 +75,13 @@ class Reads:
 
     # These two read syntax, which a run with nothing to do has no need of.
 
-    @cached_property
+    @lazy_attribute
     def _blame(self) -> "Blame":
         from tidewheel.engine.graph.reads.blame import Blame
 
         return Blame(self._code, self._scope)
 
-    @cached_property
+    @lazy_attribute
     def _logic_files(self) -> "LogicFiles":
         from tidewheel.engine.code.spelled import LogicFiles
 

@@ -5,9 +5,9 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
-from typing import NamedTuple
 
 from tidewheel._core.settings import Settings
+from tidewheel._core.struct import Struct
 from tidewheel.engine.graph.node import Node
 from tidewheel.task import original_of
 
@@ -46,7 +46,7 @@ def _covers(patterns: Sequence[str], name: str) -> bool:
     return any((p[0] == "$") == (name[0] == "$") and _matcher(p).fullmatch(name) for p in patterns)
 
 
-class Declared(NamedTuple):
+class Declared(Struct):
     also_reads: Sequence[str] = ()
     untracked: Sequence[str] = ()
     untracked_by_all: Sequence[str] = ()
