@@ -7,6 +7,7 @@ calendar, retention and history see.
 import os
 import time
 
+from tidewheel._core.environment import undecoded
 from tidewheel.errors import UsageError
 
 monotonic = time.monotonic
@@ -16,8 +17,9 @@ _NOW = os.environ.encodekey("TIDEWHEEL_NOW")
 
 def now() -> float:
     """Seconds since the epoch."""
-    undecoded = getattr(os.environ, "_data", None)  # os.environ itself is slow to find nothing
-    if (undecoded and _NOW not in undecoded) or not (fixed := os.environ.get("TIDEWHEEL_NOW")):
+    variables = undecoded()
+    is_unset = variables is not os.environ and _NOW not in variables
+    if is_unset or not (fixed := os.environ.get("TIDEWHEEL_NOW")):
         return time.time()
     from datetime import datetime
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 _ROWS_PER_WRITE = 256
 _FORMATS = {"gz": "Gzip", "bz2": "Bzip2"}
-_TAB_SEPARATED = re.compile(r"\.(tsv|tab)(\.(gz|bz2))?/?$", re.IGNORECASE)
+_TAB_SEPARATED = r"(?i)\.(tsv|tab)(\.(gz|bz2))?/?$"
 
 
 class RecordError(TidewheelError, ValueError):
@@ -148,7 +148,7 @@ def open_csv(
     """One file's rows, with no header told apart. `name` is its directory's, if it is a part."""
     from tidewheel._io.csv import CsvRows
 
-    is_tsv = _TAB_SEPARATED.search(name) or _TAB_SEPARATED.search(getattr(file, "path", ""))
+    is_tsv = re.search(_TAB_SEPARATED, name) or re.search(_TAB_SEPARATED, getattr(file, "path", ""))
     with reading(file, "CSV") as stream:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(newline="")  # a line end within a cell is data

@@ -7,6 +7,7 @@ from typing import Any
 
 from tidewheel._core.credentials import Span, find_credentials, looks_made_up
 from tidewheel._core.encodings import Encodings
+from tidewheel._core.environment import undecoded
 
 _PASSWORDS = ("PASSWORD", "PASSWD", "PASSPHRASE", "SECRET")
 _SHORT_FOR_PASSWORD = frozenset({"PASS", "PWD", "PW"})
@@ -38,8 +39,8 @@ def environment_spans(text: str) -> list[Span]:
     """Where such values are in a text, in any of their usual encodings."""
     if len(text) < _SHORTEST:
         return []
-    # A task may load a .env file. Comparing the undecoded variables takes about a microsecond.
-    if (present := getattr(os.environ, "_data", os.environ)) != _examined:
+    # A task may load a .env file.
+    if (present := undecoded()) != _examined:
         _examine(dict(present))
     spans: list[Span] = []
     for secret, encodings in _found.items():

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar, cast
 
+from tidewheel._core.environment import undecoded
 from tidewheel._core.luigi_config import LuigiFiles, equivalent_settings
 from tidewheel._core.state_place import Place, StatePlaces
 from tidewheel._core.struct import Struct
@@ -291,7 +292,7 @@ class _Surroundings:
     def look(self) -> str:
         """Gives the working directory."""
         folder = os.getcwd()
-        environment = getattr(os.environ, "_data", os.environ)  # undecoded, and so quick to compare
+        environment = undecoded()
         if environment != self._environment or not self._deciding or folder != self._deciding[0]:
             ours = {
                 name: os.environ[name] for name in os.environ if name.startswith(("TIDEWHEEL_", "LUIGI_"))

@@ -21,6 +21,7 @@ _OWN_MODULES = (
      ".local_target .records .target"),
     (OURS, LIBRARY, ".running .task .tools .util .kinds.time .kinds.luigi_adapter.body .kinds.luigi_adapter.stand_in"),
     (SILENT, WRITER, "._core"),
+    (OURS, LIBRARY, "._core.struct"),  # the code that it runs from a text is not its caller's
     (SILENT, HOUSEKEEPING, "._io.fingerprint ._io.mounts ._io.sync ._io.databases"),
     (SILENT, LIBRARY, "._witness"),
     (LIBRARY, LIBRARY, "._witness.effects.carrying"),  # it calls whatever a task gave to a thread or a pool

@@ -2,14 +2,14 @@
 
 import sys
 from collections.abc import Callable
+from functools import cache
 from importlib import import_module
 from importlib.machinery import ModuleSpec
-from types import FrameType, ModuleType
+from types import CodeType, FrameType, ModuleType
 from typing import Any
 
 Callback = Callable[[ModuleType], object]
 
-_CALL = compile("_tidewheel_call()", __file__, "eval")
 _waiting: dict[str, list[Callback]] = {}
 
 
@@ -25,7 +25,13 @@ def when_imported(name: str, callback: Callback) -> None:
 
 def call_as(caller: FrameType, call: Callable[[], Any]) -> Any:
     """DuckDB finds the `df` of "FROM df" among its caller's variables. `call` must add no frame: use `partial`."""
-    return eval(_CALL, caller.f_globals, {**caller.f_locals, "_tidewheel_call": call})
+    return eval(_calling(), caller.f_globals, {**caller.f_locals, "_tidewheel_call": call})
+
+
+@cache
+def _calling() -> CodeType:
+    """Not at import: a process's first `compile` takes a millisecond."""
+    return compile("_tidewheel_call()", __file__, "eval")
 
 
 class _Finder:

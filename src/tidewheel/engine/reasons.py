@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
+from tidewheel._core.struct import Struct
+
 
 class State(StrEnum):
     FRESH = "fresh"
@@ -130,7 +132,7 @@ class Reason(NamedTuple):
         return str.format(self.why, self.subject) + self.detail
 
 
-class Verdict(NamedTuple):
+class Verdict(Struct):
     state: State
     reasons: Sequence[Reason]
     error: str | None = None

@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 from tidewheel._witness.effects import files
 from tidewheel._witness.effects.allowance import is_url
 from tidewheel._witness.effects.duckdb_sql import Act, Step, steps_in
-from tidewheel._witness.effects.noting import happens, shown, suspects, traced_attempt
+from tidewheel._witness.effects.noting import happens, is_in_an_attempt, shown, suspects, traced_attempt
 from tidewheel._witness.effects.patching import Function, precede, replace
 from tidewheel._witness.effects.writers import reads_url
 from tidewheel._witness.libraries import call_as
@@ -46,7 +46,7 @@ def watch(duckdb: Any) -> None:
     def on_default(
         check: Callable[..., None], /, *arguments: Any, connection: Any = None, **options: Any
     ) -> None:
-        if traced_attempt() or suspects():
+        if is_in_an_attempt():
             check(connection or duckdb.default_connection(), *arguments, **options)
 
     precede(duckdb, "connect", _on_connect)
@@ -89,7 +89,7 @@ def _on_export(source: object, path: object = None, /, *_: object, **options: ob
 
 
 def _on_sql(connection: Any, query: Any = "", parameters: Any = None, *_: object, **options: Any) -> None:
-    if traced_attempt() or suspects():
+    if is_in_an_attempt():
         script = query if isinstance(query, str) else getattr(query, "query", "")
         _check(
             script,
@@ -104,7 +104,7 @@ def _on_append(connection: Any, table_name: str = "", *_: object, **options: obj
 
 
 def _on_relation(form: str, relation: Any, name: str = "", /, *_: object, **options: object) -> None:
-    if traced_attempt() or suspects():
+    if is_in_an_attempt():
         script = form.format(name or options.get("table_name") or options.get("view_name"))
         _check(script, None, lambda sql: relation.query("_tidewheel", sql).fetchall(), None)
 

@@ -42,6 +42,11 @@ def suspects() -> Sequence[AttemptContext]:
     return ()
 
 
+def is_in_an_attempt() -> bool:
+    """Even in one that has had its side effect, since what it writes is still to be rolled back."""
+    return bool(traced_attempt() or suspects())
+
+
 def happens(phrase: str, connection: object = None, path: str | None = None) -> None:
     """Note the effect, or raise if its attempt is guarded. `phrase` fits "its class was seen ..."."""
     attempts = suspects()

@@ -8,7 +8,7 @@ from typing import Any
 
 from tidewheel._witness import audit
 from tidewheel._witness.effects import blame, files
-from tidewheel._witness.effects.noting import happens, shown, suspects, traced_attempt
+from tidewheel._witness.effects.noting import happens, is_in_an_attempt, shown, suspects, traced_attempt
 from tidewheel._witness.effects.patching import Function, precede, replace
 from tidewheel._witness.effects.stopping import Stopped, StoppedError
 from tidewheel._witness.frames import ENGINE
@@ -140,7 +140,7 @@ def _paths_of(connection: Any) -> dict[str, str | None]:
 
 
 def _on_backup(source: Any, target: Any, **_: object) -> None:
-    if traced_attempt() or suspects():
+    if is_in_an_attempt():
         files.writes(_paths_of(target)["main"], files.CHANGING)
 
 

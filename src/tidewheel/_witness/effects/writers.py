@@ -7,7 +7,7 @@ from typing import Any
 from tidewheel._witness.effects import files
 from tidewheel._witness.effects.allowance import is_url
 from tidewheel._witness.effects.conduct import conduct_of
-from tidewheel._witness.effects.noting import happens, shown, suspects, traced_attempt
+from tidewheel._witness.effects.noting import happens, is_in_an_attempt, shown, suspects
 from tidewheel._witness.effects.patching import precede_in
 from tidewheel._witness.libraries import when_imported
 
@@ -64,13 +64,13 @@ def _on_read(source: object = None, *_: object, **__: object) -> None:
 
 
 def _on_write(position: int, keywords: list[str], /, *arguments: Any, **options: Any) -> None:
-    if traced_attempt() or suspects():
+    if is_in_an_attempt():
         for destination in (*arguments[position : position + 1], *map(options.get, keywords)):
             files.writes(located(destination, options.get("filesystem")))
 
 
 def _on_file_system(verbs: list[str | None], system: Any, /, *paths: object, **_: object) -> None:
-    if traced_attempt() or suspects():
+    if is_in_an_attempt():
         for verb, path in zip(verbs, paths, strict=False):
             if verb:
                 files.writes(located(path, system), verb)

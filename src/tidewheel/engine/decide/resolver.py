@@ -46,6 +46,7 @@ if TYPE_CHECKING:
 
 _UP_TO_DATE = (State.RAN, State.FRESH)
 _FRESH, _HELD_UP = State.FRESH, (State.HELD, State.WAITING)
+_COMPARISON, _OBSTACLES = Question.COMPARISON, Question.OBSTACLES
 _FOR_THE_DRIVER = (State.WILL_RUN, State.RUNNING, State.FAILED)
 
 
@@ -334,13 +335,13 @@ class Resolver:
                 if self._trial:
                     facts = self._trial.facts(node, facts)
                 answer = judge(facts, comparison, obstacles)
-                if answer is Question.COMPARISON:
+                if answer is _COMPARISON:
                     comparison = self._compare(node)
                     is_as_seen = node.seen.digests is facts.digests and node.not_yet is facts.not_yet
                     if not is_as_seen or node.seen.error:
                         continue
                     answer = judge(facts, comparison)
-                if answer is Question.OBSTACLES:
+                if answer is _OBSTACLES:
                     obstacles = self._trial.obstacles(node) if self._trial else gather_obstacles(graph, node)
                     answer = judge(facts, comparison, obstacles)
             except LedgerError:

@@ -15,7 +15,7 @@ from tidewheel.engine.reasons import AHEAD
 from tidewheel.errors import GraphError
 from tidewheel.target import Target
 
-_NOT_IN_A_NAME = re.compile(r"[\W_]+")
+_NOT_IN_A_NAME = r"[\W_]+"
 
 
 class Ownership:
@@ -250,9 +250,9 @@ def _may_be_shared(node: Node, address: str) -> bool:
 def names_task(node: Node, path: str) -> bool:
     """Whether a path has the task's id or one of its values in it."""
     values = (
-        _NOT_IN_A_NAME.sub("", text) for text in node.task.to_str_params(only_significant=True).values()
+        re.sub(_NOT_IN_A_NAME, "", text) for text in node.task.to_str_params(only_significant=True).values()
     )
-    letters = _NOT_IN_A_NAME.sub("", path)
+    letters = re.sub(_NOT_IN_A_NAME, "", path)
     return node.key in path or any(value and value in letters for value in values)
 
 

@@ -46,13 +46,6 @@ _RAN, _FAILED = Outcome.RAN, Outcome.FAILED  # looking up an enum's member is sl
 class Execution:
     """Call `advance` until it gives an `Ended`."""
 
-    _folder = ""
-    _watch: touching.Watch | None = None
-    _generator: Any = None
-    _event_loop: Any = None
-    _requested: Any = None
-    _seconds = 0.0
-
     def __init__(
         self, start: Start, state_dir: str, tell: Callable[[Said], object], worker: str,
         targets: Sequence[Target] | None = None,
@@ -62,6 +55,12 @@ class Execution:
         self._tell = tell
         self._worker = worker
         self._targets = targets
+        self._folder = ""
+        self._watch: touching.Watch | None = None
+        self._generator: Any = None
+        self._event_loop: Any = None
+        self._requested: Any = None
+        self._seconds = 0.0
         self._log = Log(state_dir, start.name)
         self._settings = current_settings()
         self.context = context = AttemptContext(start.name, self._report, start.copied, start.modes)
