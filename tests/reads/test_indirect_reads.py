@@ -99,6 +99,8 @@ def test_files_behind_the_views_of_a_database(pipeline):
         "d.csv": "Joined",
         "e.csv": None,
         "f.csv": "Macro",
+        "g.csv": "Scalar",
+        "h.csv": "ScalarInView",
     }
     for name in readers:
         pipeline.write(name, "x\n1\n")
@@ -107,6 +109,10 @@ def test_files_behind_the_views_of_a_database(pipeline):
             shop.execute(f"CREATE VIEW {name}_rows AS FROM '{name}.csv'")
         shop.execute("CREATE VIEW outer_rows AS FROM a_rows")
         shop.execute("CREATE MACRO above(n) AS TABLE FROM 'f.csv' WHERE x > n")
+        shop.execute("CREATE MACRO rate() AS (SELECT max(x) FROM 'g.csv')")
+        shop.execute("CREATE MACRO gross(n) AS n * rate()")
+        shop.execute("CREATE MACRO fee() AS (SELECT max(x) FROM 'h.csv')")
+        shop.execute("CREATE VIEW fees AS SELECT fee()")
     source = """
 import duckdb
 
@@ -119,6 +125,8 @@ def attached():
         Nested="(held := shop()).execute('FROM Outer_Rows').fetchall()",
         Attached="attached()",
         Macro="(held := shop()).execute('FROM above(0)').fetchall()",
+        Scalar="(held := shop()).execute('SELECT round(Gross(2))').fetchall()",
+        ScalarInView="(held := shop()).execute('FROM fees').fetchall()",
         Named="(held := shop()).view('c_rows').fetchall()",
         Joined="""duckdb.sql("FROM read_csv('d' || '.csv') WHERE x::text NOT LIKE '*.csv'").fetchall()""",
     )

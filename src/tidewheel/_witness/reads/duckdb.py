@@ -34,7 +34,12 @@ _MACROS = "SELECT lower(function_name), macro_definition FROM duckdb_functions()
 _views: WeakKeyDictionary[Any, list[tuple[str, str]]] = WeakKeyDictionary()
 """The names and texts of a database's views and macros, if one may read a file, by the connection that opened it."""
 _with_unknown_macros: WeakSet[Any] = WeakSet()
-"""Asking for macros takes as long as connecting, so it waits for a query that selects from one."""
+"""Asking for macros takes as long as connecting, so it waits for a query that may call one."""
+_BUILT_IN = (
+    "SELECT lower(function_name) FROM duckdb_functions() WHERE internal "
+    "UNION SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category != 'unreserved'"
+)
+_built_in: set[str] = set()
 _FROM_A_MACRO = r"\b(?:from|join)\s+(?!read_|range|generate_series|unnest|glob|duckdb_|lateral)[\w.]+\s*\("
 
 
@@ -77,7 +82,7 @@ def _wrap(owner: Any, name: str, position: int, notice: Notice) -> None:
 def _on_query(frame: FrameType, query: Any, values: Any) -> None:
     text = getattr(query, "query", query)
     note_query(text, values, frame)
-    if _with_unknown_macros and isinstance(text, str) and re.search(_FROM_A_MACRO, text.lower()):
+    if _with_unknown_macros and isinstance(text, str) and _may_call_a_macro(text):
         while _with_unknown_macros:
             _learn_macros(_with_unknown_macros.pop())
     if _views and isinstance(text, str):
@@ -89,6 +94,13 @@ def _on_query(frame: FrameType, query: Any, values: Any) -> None:
                 texts.append(view[1].lower())
 
 
+def _may_call_a_macro(query: str) -> bool:
+    query = query.lower()
+    return bool(re.search(_FROM_A_MACRO, query)) or not _built_in.issuperset(
+        re.findall(r'\b(\w+)"?\s*\(', query)
+    )
+
+
 def _learn_views(connection: Any) -> None:
     """Through a cursor, which leaves the connection's own result and transaction alone."""
     with suppress(Exception), trusted(), connection.cursor() as cursor:
@@ -96,7 +108,7 @@ def _learn_views(connection: Any) -> None:
         _with_unknown_macros.add(connection)
         if any(re.search(r"""['"]""", text) for _, text in views):
             _views[connection] = views
-        if any(re.search(_FROM_A_MACRO, text.lower()) for _, text in views):
+        if any(_may_call_a_macro(text) for _, text in views):
             _views[connection] = views
             _learn_macros(connection)
 
@@ -104,6 +116,8 @@ def _learn_views(connection: Any) -> None:
 def _learn_macros(connection: Any) -> None:
     with suppress(Exception), trusted(), connection.cursor() as cursor:
         _views.setdefault(connection, []).extend(row for row in cursor.execute(_MACROS).fetchall() if row[1])
+        if not _built_in:
+            _built_in.update(name for (name,) in cursor.execute(_BUILT_IN).fetchall())
 
 
 def _on_export(frame: FrameType, destination: Any, _: Any) -> None:
