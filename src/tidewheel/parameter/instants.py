@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from tidewheel.parameter.base import Parameter
 from tidewheel.periods.period import DateError, Grain, Period
-from tidewheel.periods.reading import read_date
+from tidewheel.periods.reading import read_date, refuse_date_in_utc
 from tidewheel.periods.zones import project_zone, zone_key
 
 if TYPE_CHECKING:
@@ -87,6 +87,7 @@ class DateValueParameter(ArrowParameter):
             period = self.grain.period_at(instant, zone)
             if period.start_time == instant:
                 return period
+            refuse_date_in_utc(value, self.grain, zone)
         return read_date(value, zone)
 
     def serialize(self, value: Any) -> str:

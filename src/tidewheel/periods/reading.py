@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import date, datetime, time, tzinfo
+from datetime import UTC, date, datetime, time, tzinfo
 
 from tidewheel import clock
 from tidewheel.periods.grains import DAY, HOUR, MONTH, QUARTER, WEEK, YEAR
@@ -48,6 +48,21 @@ def read_date(value: object, zone: tzinfo | None = None) -> Period:
         raise ValueError(f"it is of type {type(value).__name__}. {_FORMS}")
     except (ValueError, OverflowError) as error:
         raise DateError(f"{value!r:.80} cannot be used as a date: {str(error).rstrip('.')}.") from None
+
+
+def refuse_date_in_utc(value: object, grain: Grain, zone: tzinfo) -> None:
+    """`arrow.get("2026-11-03")` is midnight in UTC, and so the day before in America. Either day may be meant."""
+    moment = getattr(value, "datetime", None)
+    if grain.within_day or not isinstance(moment, datetime) or moment.time() != time():
+        return
+    if moment.tzinfo is not UTC and type(moment.tzinfo).__name__ != "tzutc":  # Arrow's own, before 1.4
+        return
+    day, around = moment.date(), grain.period_at(moment.timestamp(), zone)
+    if around != _starting_on(day, grain, zone):
+        raise DateError(
+            f"{value!r} is midnight in UTC, when it is still {local_time(moment.timestamp(), zone).date()} in "
+            f"{zone}. If you mean {day}, pass its .date() or the text. If you mean that instant, pass its .datetime."
+        )
 
 
 def read_fixed_date(value: object) -> object:

@@ -6,7 +6,7 @@ from tidewheel import clock
 from tidewheel._core.settings import current_settings, read_seconds
 from tidewheel.errors import UsageError
 from tidewheel.periods.period import DateError, Grain, Period
-from tidewheel.periods.reading import read_date
+from tidewheel.periods.reading import read_date, refuse_date_in_utc
 from tidewheel.periods.zones import project_zone
 
 _SAMPLE = 12
@@ -44,6 +44,8 @@ def select_periods(
 def periods_between(grain: Grain, first: object, last: object, zone: tzinfo | None = None) -> list[Period]:
     """Every period from the one where `first` begins to the one where `last` ends."""
     begin, finish = read_date(first, zone), read_date(last, zone)
+    for end in (first, last):
+        refuse_date_in_utc(end, grain, begin.zone)
     if begin.start_time >= finish.end_time:
         raise DateError(f"The range is reversed: {begin} is after {finish}. Swap its ends.")
     span = Period.between(begin.start_time, finish.end_time, begin.zone)
