@@ -2,12 +2,12 @@
 
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 from tidewheel import clock
 from tidewheel._core.settings import current_settings
-from tidewheel._io.screen import unlogged
+from tidewheel._io.screen import show, unlogged
 from tidewheel.cli.output import duration, printable, timestamp
 from tidewheel.operations.reports import Listener, Reason, TaskReport, Version, label_of
 from tidewheel.operations.summary import announcement, because
@@ -26,8 +26,9 @@ class PlainProgress(Listener):
         self._last_percentage: dict[str, float] = {}
 
     def write(self, line: str, style: str) -> None:
-        with suppress(OSError):  # a full disk under the cron log must not stop the run
-            print(timestamp(clock.now()), printable(line), file=unlogged(sys.stderr), flush=True)
+        """In one piece, or a worker's output could land inside the line."""
+        if sys.stderr:
+            show(unlogged(sys.stderr), f"{timestamp(clock.now())} {printable(line)}\n", flush=True)
 
     def started(self, task: Task, reasons: Sequence[Reason]) -> None:
         if self._quiet:
