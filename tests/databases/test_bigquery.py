@@ -408,11 +408,13 @@ def test_new_columns_leave_the_keys(dataset, monkeypatch):
     def with_keys(**request):
         requests.append(request)
         answer = call(**request)
-        return {**answer, "tableConstraints": keys} if request["path"].endswith("/prices") else answer
+        has_keys = request["path"].endswith("/prices") and all(r["method"] != "POST" for r in requests)
+        return {**answer, "tableConstraints": keys} if has_keys else answer
 
     monkeypatch.setattr(dataset.client._connection, "api_request", with_keys)
     with pytest.raises(TidewheelError, match="'item' is in a key"):
         target.load([{"other": 1}], {"other": "INT64"})
     assert dataset.lines() == ["None tea"]
+    requests.clear()
     target.load([{"item": "jam"}], {"item": "STRING"})
-    assert (requests[-1]["method"], requests[-1]["data"]) == ("PATCH", {"tableConstraints": keys})
+    assert [r["data"] for r in requests if r["method"] == "PATCH"] == [{"tableConstraints": keys}]

@@ -8,6 +8,7 @@ from functools import cache
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from tidewheel import clock
 from tidewheel.errors import UsageError, import_extra
 from tidewheel.running import refuse_in_a_trial, trusted
 from tidewheel.stores.failures import store_error
@@ -103,6 +104,15 @@ class Session:
                     job.cancel(retry=None, timeout=self.limits["timeout"])
             raise
 
+    def outlast(self, job_id: str, location: str | None) -> None:
+        """Wait until a job has ended, in whichever way, if it was ever started."""
+        from google.api_core.exceptions import NotFound
+
+        with suppress(NotFound):
+            job = self.client.get_job(job_id, location=location or self.location, **self.limits)
+            while not job.done(**self.limits):
+                clock.sleep(1)
+
     def _start(self, sql: str, parameters: dict[str, tuple[str, Any]], **options: Any) -> Any:
         bound = [library().ScalarQueryParameter(name, *typed) for name, typed in parameters.items()]
         configuration = library().QueryJobConfig(query_parameters=bound)
@@ -113,21 +123,23 @@ class Session:
         again = library().retry.DEFAULT_JOB_RETRY.with_timeout(_JOB_RETRY_SECONDS)
         return list(self._wait(self._start(sql, parameters, job_retry=again), job_retry=again))
 
-    def load(self, file: Any, reference: Any, schema: list[Any], disposition: str) -> None:
+    def load(
+        self, file: Any, reference: Any, schema: list[Any], disposition: str, job: str | None = None
+    ) -> None:
         """A file of JSON lines, in one load job."""
         configuration = library().LoadJobConfig(
             schema=schema, source_format="NEWLINE_DELIMITED_JSON", write_disposition=disposition
         )
         limits = {"timeout": self.limits["timeout"], "num_retries": _UPLOAD_RETRIES}
-        options = {"job_config": configuration, "location": self.location, **limits}
+        options = {"job_config": configuration, "job_id": job, "location": self.location, **limits}
         self._wait(self.client.load_table_from_file(file, reference, rewind=True, **options))
 
-    def copy(self, table: Any, reference: Any) -> None:
+    def copy(self, table: Any, reference: Any, job: str | None = None) -> None:
         """With its schema and row access policies, in place of whatever has that name."""
         configuration = library().CopyJobConfig(write_disposition="WRITE_TRUNCATE")
         if table.encryption_configuration:
             configuration.destination_encryption_configuration = table.encryption_configuration
-        options = {"job_config": configuration, "location": self.location, **self.limits}
+        options = {"job_config": configuration, "job_id": job, "location": self.location, **self.limits}
         self._wait(self.client.copy_table(table.reference, reference, **options))
 
 

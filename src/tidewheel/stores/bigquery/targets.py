@@ -1,7 +1,7 @@
 """Targets in BigQuery: a table, and one time partition of a table."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Self
 
@@ -9,7 +9,7 @@ from tidewheel import clock
 from tidewheel.errors import TidewheelError, UsageError
 from tidewheel.running import ensure_may_publish
 from tidewheel.stores.bigquery import notes, partitions
-from tidewheel.stores.bigquery.constraints import keeping_keys
+from tidewheel.stores.bigquery.constraints import keeping_keys, put_back_keys
 from tidewheel.stores.bigquery.encoding import spooled
 from tidewheel.stores.bigquery.notes import Notes
 from tidewheel.stores.bigquery.partition_ids import UNITS, bounds_of, partition_id_of
@@ -93,16 +93,26 @@ class BigQueryTarget(InTable):
                 Rows(service, table).delete()
 
     def put_back(self, service: Session, kept: Any) -> None:
+        put_back_keys(service, self.reference())
         table = service.table(self.reference())
         if table is not None and have_same_columns(table.schema, kept.schema):
             Rows(service, table).replace_by(kept)
         elif table is not None:
             self._refuse_to_lose_policies(service, table)
-            with keeping_keys(service, table, kept.schema):
-                service.copy(kept, self.reference())
+            with keeping_keys(service, table, kept.schema) as job:
+                service.copy(kept, self.reference(), job)
         else:
             service.copy(kept, self.reference())
         self._unlabel(service, table)
+
+    @classmethod
+    def discard_temporaries(cls, targets: Sequence[Self], attempts: Collection[str]) -> None:
+        for target in targets:
+            target._put_back_keys()
+
+    def _put_back_keys(self) -> None:
+        with self.session() as service:
+            put_back_keys(service, self.reference())
 
     def _unlabel(self, service: Session, table: Any) -> None:
         if table is not None and _was_cleaned(table):
@@ -117,6 +127,7 @@ class BigQueryTarget(InTable):
 
     def load(self, rows: Iterable[Mapping[str, Any]], schema: Iterable[Any] = ()) -> None:
         """Replace the table's rows in one step. `schema` is needed for a new table, or for new columns."""
+        self._put_back_keys()
         table = self._table()
         present = [] if table is None else table.schema
         if not (fields := keeping_settings(schema_fields(schema), present) or present):
@@ -135,8 +146,8 @@ class BigQueryTarget(InTable):
                     own.replace_by(staging)
             else:
                 self._refuse_to_lose_policies(service, table)
-                with keeping_keys(service, table, fields):
-                    service.load(file, self.reference(), fields, "WRITE_TRUNCATE")
+                with keeping_keys(service, table, fields) as job:
+                    service.load(file, self.reference(), fields, "WRITE_TRUNCATE", job)
             self._unlabel(service, table)
 
 
