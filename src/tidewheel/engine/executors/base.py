@@ -38,6 +38,8 @@ class Executor(ABC):
     """How many attempts it can have running. One that waits at a yield takes no slot."""
     backlog = 0
     """How many more it takes, if they are quick."""
+    hears_late = False
+    """Whether an attempt may go on for a while before what it has said arrives."""
 
     @abstractmethod
     def start(self, start: Start, targets: Sequence[Target], timeout: float) -> None:

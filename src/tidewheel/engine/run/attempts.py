@@ -64,6 +64,7 @@ class Attempts:
     ) -> None:  # fmt: skip
         self.mutex = threading.RLock()
         """Held by the loop, except while a task runs in the loop's own thread."""
+        self.are_on_a_cluster = bool(settings.executor)
         self._is_capturing = False
         self._settings = settings
         self._graph = graph

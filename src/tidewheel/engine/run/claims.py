@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 BATCH_SECONDS = 0.5
 """How much work is claimed at once, and how long finished work waits for its checkpoint."""
 _SMALLEST_BATCH, _LARGEST_BATCH = 16, 2048
-_QUICK_SECONDS = 0.002
+_QUICK_SECONDS, _QUICK_SECONDS_ON_A_CLUSTER = 0.002, 0.02
 _A_WORKER = Needs(PROCESS, {})
 _KEEP, _HARMLESS = Mode.KEEP, Evidence.HARMLESS
 
@@ -43,6 +43,7 @@ class Claims:
         self._capacities = capacities
         self._seconds: dict[type, float] = {}
         """How long an attempt of each class is expected to take, once one has been seen in this run."""
+        self._quick_seconds = _QUICK_SECONDS_ON_A_CLUSTER if attempts.are_on_a_cluster else _QUICK_SECONDS
         self._batch_size = _SMALLEST_BATCH
         self._closed = threading.Event()
         self._is_watching = False
@@ -61,7 +62,7 @@ class Claims:
         """Whether it may wait in a worker's backlog: nothing is set aside for it, and a kill may repeat it."""
         traits = node.traits
         return (
-            self._seconds.get(traits.cls, BATCH_SECONDS) < _QUICK_SECONDS
+            self._seconds.get(traits.cls, BATCH_SECONDS) < self._quick_seconds
             and node.seen is ONE_MISSING
             and needs == _A_WORKER
             and not (traits.needs_care or node.priority or traits.timeout(node.task))

@@ -34,7 +34,7 @@ from tidewheel.engine.safety.checkpoints import POLL_SECONDS, Checkpoints
 from tidewheel.engine.worker.messages import RESOURCES, Ended, Report, Said, Yielded, is_for_people
 from tidewheel.errors import LedgerError
 from tidewheel.event import Event
-from tidewheel.running import attempts_in_process
+from tidewheel.running import UNHEARD, attempts_in_process
 
 if TYPE_CHECKING:
     from tidewheel.engine.decide.trying import Trying
@@ -355,6 +355,8 @@ class RunLoop:
         except Exception as error:
             cause = f"Its old outputs could not be moved to the trash: {describe(error)}"
             return self._on_report(Ended(attempt.name, Outcome.FAILED, cause))
+        if attempt.executor.hears_late:
+            self._on_said(Said(attempt.name, UNHEARD, True))
         if attempt.executor.backlog and self._claims.is_quick(node, needs):
             return attempt.executor.start_quick(start, node.targets)
         attempt.executor.start(start, node.targets, timeout)
