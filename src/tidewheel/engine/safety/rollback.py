@@ -19,7 +19,7 @@ from tidewheel.engine.ledger.rows import Intent, Mark, Mode, Removal, Version
 from tidewheel.engine.safety import returning, trash
 from tidewheel.engine.safety.trash import GROWN, Kept
 from tidewheel.local_target import LocalTarget
-from tidewheel.running import BESIDE, LAUNCHED, MOVED, TOUCHED, WITHHELD
+from tidewheel.running import BESIDE, LAUNCHED, MOVED, TOUCHED, UNHEARD, WITHHELD
 from tidewheel.target import MARKER, Target
 
 _SET_ASIDE = (Mode.MOVE, Mode.COPY)
@@ -131,7 +131,8 @@ def _step_for_copy(attempt: Unfinished, output: Output, old: Target) -> tuple[St
     if not (isinstance(target, LocalTarget) and isinstance(old, LocalTarget)):
         return Step(output, Action.UNDO, old), None
     # A copy with no start in the journal means that the journal was lost with the power.
-    touched = attempt.said.get(TOUCHED + target.address()) if attempt.has_started else True
+    unsaid = False if attempt.said.get(UNHEARD) else None
+    touched = attempt.said.get(TOUCHED + target.address(), unsaid) if attempt.has_started else True
     if touched:
         return Step(output, Action.UNDO, old), None
     if databases.kind_of(target.path) == databases.SQLITE:  # whose commits are whole
@@ -200,7 +201,7 @@ def undo(graph: Graph, attempt: Unfinished, steps: Sequence[Step]) -> list[Versi
     from tidewheel.engine.safety import remains  # a rebuild that succeeds loads this module too
 
     intent, addresses = attempt.intent, graph.addresses
-    is_foreign = attempt.began_ns is None
+    is_foreign = attempt.began_ns is None or bool(attempt.said.get(UNHEARD))
     taken: dict[str, list[Kept]] = {}
     left_aside, unseen, returned = [], {}, dict[str, Version]()
     linked = {os.path.realpath(addresses.path(o.address)) for o in attempt.outputs if o.mode == Mode.LINK}
@@ -313,6 +314,7 @@ def _rescue_temporaries(graph: Graph, attempt: Unfinished) -> list[Version]:
     versions: list[Version] = []
     for work in publishing.unpublished(local, {intent.name}):
         is_foreign = MOVED in attempt.said or publishing.holds_what_was_moved_in(work.path)
+        is_foreign = is_foreign or bool(attempt.said.get(UNHEARD) and size_of(work.path))
         if work.files and (is_foreign or (LAUNCHED in attempt.said and size_of(work.path))):
             name = f"{intent.name}-unpublished-{os.urandom(3).hex()}"
             kept = []

@@ -145,6 +145,10 @@ class DaskClient:
             self._holders[name] = link
         return self._post(report)
 
+    def go_on_after(self, names: list[str]) -> None:
+        for link in self.links:
+            link.go_on_after(names)
+
     def _share_out(self) -> None:
         """No attempt waits behind a slow one while a thread elsewhere is idle."""
         if any(link.is_usable and link.load < link.threads for link in self.links):

@@ -9,6 +9,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
+from tidewheel import clock
 from tidewheel._core.redaction import redact
 from tidewheel._core.settings import Settings
 from tidewheel._core.tracebacks import describe
@@ -26,7 +27,6 @@ from tidewheel.local_target import LocalTarget
 from tidewheel.target import Target
 
 T = TypeVar("T")
-_QUICK_SECONDS = 0.02
 _QUEUED_PER_THREAD = 16
 
 
@@ -37,6 +37,8 @@ class _Sent(NamedTuple):
 
 class DaskExecutor(Executor):
     """Making one raises a TidewheelError unless every worker can do the graph's work."""
+
+    hears_late = True
 
     def __init__(
         self, settings: Settings, presence: Callable[[], object], samples: Sequence[Work], has_script: bool
@@ -54,8 +56,8 @@ class DaskExecutor(Executor):
         self._grace = settings.executor_grace
         self._sent: dict[str, _Sent] = {}
         self._running: set[str] = set()
-        self._quick: set[str] = set()
-        """The families whose last attempt took less time than a trip through Dask."""
+        self._with_effects: list[str] = []
+        """The attempts of the last `collect` that had a side effect."""
         self._is_silent: bool | None = None
         prepared = preflight.prepare(settings, samples, has_script)
         self._mailbox: Mailbox[PackedReport] = Mailbox()
@@ -76,12 +78,16 @@ class DaskExecutor(Executor):
 
     @property
     def slots(self) -> int:  # type: ignore[override]
-        """Quick attempts are sent ahead, to hide the trip. Others are not: a lost worker fails all that it has."""
-        threads = max(1, self._dask.threads())
-        are_quick = all(self._sent[name].family in self._quick for name in self._running)
-        return threads * _QUEUED_PER_THREAD if are_quick else threads
+        return max(1, self._dask.threads())
 
-    def start(self, start: Start, targets: Sequence[Target], timeout: float) -> None:
+    @property
+    def backlog(self) -> int:  # type: ignore[override]
+        return self.slots * (_QUEUED_PER_THREAD - 1)
+
+    def start_quick(self, start: Start, targets: Sequence[Target]) -> None:
+        self.start(start, targets, 0, is_quick=True)
+
+    def start(self, start: Start, targets: Sequence[Target], timeout: float, is_quick: bool = False) -> None:
         if self._dask.lock_guard is None:
             self._dask.lock_guard = LockGuard(self._presence, self._grace)
         is_checked = start.checks_outputs and not has_own_complete(start.task)
@@ -90,7 +96,7 @@ class DaskExecutor(Executor):
             packed = Shipping().pack(start)
         except Exception as error:
             return self._post(Ended(start.name, Outcome.FAILED, describe(error)))
-        return self._send(relay.Begin(start.name, packed, timeout))
+        return self._send(relay.Begin(start.name, packed, timeout, is_quick))
 
     def resume(self, name: str, abandon: bool) -> None:
         self._send(Resume(name, abandon))
@@ -105,7 +111,14 @@ class DaskExecutor(Executor):
         return [self._mailbox.bell]
 
     def collect(self) -> list[Report]:
-        return [self._receive(report) for report in self._mailbox.take()]
+        if self._with_effects:  # the run has noted their ends by now
+            self._loop.call_soon_threadsafe(self._dask.go_on_after, self._with_effects)
+        reports = [self._receive(report) for report in self._mailbox.take()]
+        self._with_effects = [r.name for r in reports if not isinstance(r, Said) and r.side_effect]
+        return reports
+
+    def next_deadline(self) -> float | None:
+        return clock.monotonic() if self._with_effects else None
 
     def _receive(self, report: PackedReport) -> Report:
         if isinstance(report, Said):
@@ -113,9 +126,7 @@ class DaskExecutor(Executor):
         self._running.discard(report.name)
         if isinstance(report, PackedYield):
             return report.unpack(Shipping())
-        family, outputs = self._sent.pop(report.name)
-        is_quick = report.seconds is not None and report.seconds < _QUICK_SECONDS
-        (self._quick.add if is_quick else self._quick.discard)(family)
+        outputs = self._sent.pop(report.name).outputs
         if report.outcome is Outcome.RAN and (unseen := _unseen(outputs)):
             cause = f"The worker {report.worker} wrote {unseen[0].address()}, which this host cannot see."
             return report._replace(

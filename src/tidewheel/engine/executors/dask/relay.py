@@ -34,6 +34,8 @@ class Begin(NamedTuple):
     start: bytes
     """The `Start`, which only the agent may unpack."""
     timeout: float
+    is_quick: bool
+    """A kill may repeat it, so it may share a step with others."""
 
 
 class Await(NamedTuple):
@@ -186,7 +188,7 @@ def step(token: str, number: int, packed: bytes) -> bytes:
             return pickle.dumps(None)
         else:
             return pickle.dumps(Progress(answers, is_next_under_way=True))
-        if time.monotonic() > deadline:
+        if answer.report.side_effect or time.monotonic() > deadline:
             break
     return pickle.dumps(Progress(answers, is_next_under_way=False))
 

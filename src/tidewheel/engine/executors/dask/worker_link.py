@@ -19,6 +19,7 @@ from tidewheel.engine.ledger.machine import machine_id
 from tidewheel.engine.ledger.outcomes import Outcome
 from tidewheel.engine.worker.capture import log_path
 from tidewheel.engine.worker.messages import RESOURCES, Ended, Resume, Said
+from tidewheel.running import UNHEARD
 
 _NEWS_SECONDS = 0.5
 _LEAVING_SECONDS = 5.0
@@ -32,6 +33,14 @@ class _Step(NamedTuple):
     label: str
     order: relay.Order
     answer: "asyncio.Future[relay.Answer | None]"
+
+    @property
+    def is_quick(self) -> bool:
+        return isinstance(self.order, relay.Begin) and self.order.is_quick
+
+    def recall(self) -> None:
+        if not self.answer.cancelled():
+            self.answer.set_exception(Recalled())
 
 
 class WorkerLink:
@@ -61,6 +70,8 @@ class WorkerLink:
         self._running: dict[str, int] = {}
         """How much of each attempt's log has arrived."""
         self._said: dict[str, dict[str, object]] = {}
+        self._unnoted: dict[str, asyncio.Event] = {}
+        """Attempts with a side effect, whose end the run has yet to note."""
         self._lost = asyncio.get_running_loop().create_future()
         self._is_silent = asyncio.Event()
         """Set once nothing can be running there any more."""
@@ -112,15 +123,26 @@ class WorkerLink:
         if isinstance(report, PackedYield):
             return report
         self._said.pop(name, None)
+        if report.outcome is not Outcome.RAN:  # its rollback can go by what it has said
+            self._post(Said(name, UNHEARD, False))
         return report._replace(worker=self.address)
 
-    async def _work_off(self) -> None:
+    def _take(self) -> list[_Step]:
         """A Dask task costs more than a quick attempt, so each takes a thread's share of those that wait."""
+        waiting = self._waiting
+        steps, share = [waiting.popleft()], -(-self.load // self.threads)
+        while len(steps) < share and waiting and steps[0].is_quick and waiting[0].is_quick:
+            steps.append(waiting.popleft())
+        return steps
+
+    async def _work_off(self) -> None:
         waiting, own = self._waiting, list[_Step]()
         while own or waiting:
-            steps = own or [
-                waiting.popleft() for _ in range(min(len(waiting), -(-self.load // self.threads) or 1))
-            ]
+            steps = own or self._take()
+            if not self.is_usable and isinstance(steps[0].order, relay.Begin):
+                for step in steps:
+                    step.recall()
+                continue
             progress, own = None, []
             if self.is_usable:
                 with suppress(Exception):
@@ -137,15 +159,21 @@ class WorkerLink:
                 own = [slow._replace(order=relay.Await(slow.order.name))]
             waiting.extendleft(reversed(left))
             self._man_lanes()
+            if answers and (last := answers[-1]) and last.report.side_effect:
+                noted = self._unnoted[last.report.name] = asyncio.Event()
+                await noted.wait()  # so that a kill repeats at most one side effect for each thread
         self._lanes.discard(asyncio.current_task())
+
+    def go_on_after(self, names: list[str]) -> None:
+        for name in self._unnoted.keys() & names:
+            self._unnoted.pop(name).set()
 
     def recall(self) -> None:
         """The attempts that have not begun and wait for a thread."""
         if len(self._lanes) == self.threads:
             for step in [step for step in self._waiting if isinstance(step.order, relay.Begin)]:
                 self._waiting.remove(step)
-                if not step.answer.cancelled():
-                    step.answer.set_exception(Recalled())
+                step.recall()
 
     def _man_lanes(self) -> None:
         for _ in range(min(len(self._waiting), self.threads - len(self._lanes))):
