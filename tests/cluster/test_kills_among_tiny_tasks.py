@@ -52,6 +52,18 @@ class Add(tw.Task):
         strike()
         self.output()[1].write_json("done")
 
+class Rows(tw.ExternalTask):
+    def output(self):
+        return tw.LocalTarget("rows.csv")
+
+@tw.requires(Rows)
+class Fix(tw.Task):
+    may_edit_inputs = True
+
+    def run(self):
+        Path("rows.csv").write_text("half")
+        raise OSError("No room")
+
 class Pack(tw.Task):
     def output(self):
         return tw.LocalTarget("packed.txt")
@@ -136,3 +148,8 @@ def test_work_whose_source_was_deleted_just_before_a_kill_is_kept(project, worke
     [version] = project.cli("restore", "--list", "--json").json["versions"]
     project.cli("restore", "--version", version["version"])
     assert project.read("packed.txt") == "the only copy"
+
+
+def test_what_a_worker_puts_in_the_trash_is_in_the_run_s_own(project, worker):
+    project.write("rows.csv", "whole")
+    assert (project.cli("run", "Fix").status, project.read("rows.csv")) == (1, "whole")

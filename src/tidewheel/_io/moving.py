@@ -55,7 +55,7 @@ def move(path: str, destination: str) -> None:
     path, destination = bare(path), bare(destination)
     make_parent(destination)
     if os.path.isdir(path) and must_stay(destination):
-        _copy_tree(path, destination, _link_or_copy)
+        _copy_tree(path, destination, link_or_copy)
         _sync(destination)
         discard(path)
         return
@@ -86,7 +86,7 @@ def copy(path: str, destination: str, follow_links: bool = True, is_leaving: boo
     temporary = temporary_beside(destination)
     try:
         if os.path.isdir(path) and (follow_links or not os.path.islink(path)):
-            _copy_tree(path, temporary, _link_or_copy if is_leaving else shutil.copy2)
+            _copy_tree(path, temporary, link_or_copy if is_leaving else shutil.copy2)
             shutil.copystat(path, temporary)
         else:
             shutil.copy2(path, temporary, follow_symlinks=follow_links)
@@ -117,7 +117,7 @@ def _copy_tree(folder: str, destination: str, copy_file: Callable[[str, str], ob
             copy_with_owner(source, arrival)
 
 
-def _link_or_copy(source: str, arrival: str) -> None:
+def link_or_copy(source: str, arrival: str) -> None:
     import shutil
 
     try:

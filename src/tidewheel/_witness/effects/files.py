@@ -16,6 +16,8 @@ from tidewheel._witness.reads.notes import note_may_write
 from tidewheel.running import TEMPORARY_PREFIX
 
 WRITING, APPENDING, CHANGING = "writing", "appending to", "changing"
+SQLITE_WRITE = "tidewheel.sqlite_write"
+"""An audit event, with the path of a database that a statement is about to change."""
 COMPILED_WRITE = "tidewheel.write"
 _REMOVING, _RENAMING = "removing", "renaming"
 TO_WRITE = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC

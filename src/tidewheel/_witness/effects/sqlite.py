@@ -108,6 +108,7 @@ def _note_changes(connection: Any, sql: str, attempt: AttemptContext) -> None:
         _noted[id(connection)] = attempt.name
         for path in filter(None, (*_paths_of(connection).values(), *(n for n, _ in _ATTACHED.findall(sql)))):
             note_may_write(path)
+            sys.audit(files.SQLITE_WRITE, path)
 
 
 def _note_attached(sql: str, values: tuple[Any, ...]) -> None:

@@ -19,6 +19,7 @@ from tidewheel.engine.ledger import Ledger, history
 from tidewheel.engine.ledger.outcomes import Outcome
 from tidewheel.engine.ledger.rows import Mark, Mode, Note, Noted, Removal, TaskRef, Version
 from tidewheel.engine.safety import foreign_files, returning, trash
+from tidewheel.engine.worker.input_copies import INPUT
 from tidewheel.errors import GraphError, TidewheelError, UsageError
 from tidewheel.target import Target
 from tidewheel.task import Task
@@ -98,7 +99,7 @@ def is_there(command: Command, version: Version, node: Node | None) -> bool:
 
 def _is_whole(command: Command, version: Version, node: Node, unasked: bool = False) -> bool:
     """A finished result, with all that is the task's own. `unasked`, it must not undo other tasks' work."""
-    if version.why not in (Removal.REPLACED, Removal.CLEANED):
+    if version.why not in (Removal.REPLACED, Removal.CLEANED) or version.name.endswith(INPUT):
         return False
     there = {kept.address for kept in _slots(command, version, node)}
     if len(there) < len(version.places):
@@ -197,7 +198,7 @@ def _bring_one(command: Command, wanted: Wanted, name: str, is_whole: bool, acce
     record, mark, notes, owned = None, None, list[Noted](), places
     if version.why == Removal.UNFINISHED and not accept:
         mark = Mark.UNFINISHED  # also if its task cannot be made just now, or a run would adopt the files
-    if node is not None:
+    if node is not None and not version.name.endswith(INPUT):  # an input that it edited is no result of it
         graph.observer.observe([node], published=_companions(command, version, node))
         owned = graph.ownership.owned_by(node)
         notes = [(a, Note.EDITED, node.key if version.is_foreign else None) for a in owned]

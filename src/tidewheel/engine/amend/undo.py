@@ -14,6 +14,7 @@ from tidewheel.engine.ledger.history import PastAttempt
 from tidewheel.engine.ledger.outcomes import Outcome
 from tidewheel.engine.ledger.rows import Evidence, Removal, TaskRef, Version
 from tidewheel.engine.safety import trash
+from tidewheel.engine.worker.input_copies import INPUT
 from tidewheel.errors import GraphError, UsageError
 from tidewheel.target import FileSystemTarget
 
@@ -50,6 +51,11 @@ def undo(command: Command, run: str, preview: bool) -> Undone:
             firsts.setdefault(attempt.ref.key, attempt)
     records, nodes = ledger.records(list(firsts)), _nodes_of(command, [a.ref for a in firsts.values()])
     found, wanted, unchanged = Undone([], [], [], 0, [], []), list[Wanted](), list[Node]()
+    for attempt in reversed(attempts):  # first, so that what an input was before the run comes back last
+        edited, node = kept.get(attempt.name + INPUT), nodes.get(attempt.ref.key)
+        if edited is not None and restore.is_there(command, edited, node):
+            found.versions.append(edited)
+            wanted.append(Wanted(edited, node))
     for key, attempt in firsts.items():
         record, version, node = records.get(key), kept.get(attempt.name), nodes.get(key)
         is_latest = attempt.outcome != Outcome.RAN or (record is not None and record.token == attempt.name)

@@ -51,6 +51,9 @@ class _Agent:
             index = follow(preflight, stack)
             # Room for as many attempts that wait at a yield as there are running.
             settings = preflight.context.settings.replace(workers=2 * threads)
+            if os.path.isdir(settings.state_dir):  # what an attempt puts in the trash must outlast the logs
+                os.makedirs(trash := os.path.join(settings.state_dir, "trash"), exist_ok=True)
+                os.symlink(trash, os.path.join(log_folder, "trash"))
             settings.state = Place(log_folder)
             pool = PoolExecutor(settings, object, dict)
         except Exception as error:

@@ -133,7 +133,7 @@ class Commit:
             record = self._record(node, intent, inputs, ended, yielded, attempt)
         detail = _detail(attempt, node, ended)
         if versions or (old and None not in intent.before):  # `restore --run` goes by these
-            detail["replaced"] = any(version.why == Removal.REPLACED for version in versions)
+            detail["replaced"] = any(v.why == Removal.REPLACED and v.name == intent.name for v in versions)
         self._records.replace(node, record, notes)
         entry = Entry(
             intent.name, intent.ref, _RAN, attempt.started, ended.seconds, ticket.owned, detail, record, None,

@@ -19,7 +19,7 @@ from tidewheel.engine.safety import trash
 from tidewheel.engine.safety.trash import GROWN, Kept
 from tidewheel.errors import GraphError
 from tidewheel.local_target import LocalTarget
-from tidewheel.running import READ
+from tidewheel.running import EDITING, READ
 from tidewheel.target import MARKER, FileSystemTarget, Target, fingerprint_listing
 
 _EMPTY_DIRECTORY = fingerprint_listing([])
@@ -105,6 +105,10 @@ def review(
                 change not in (None, Growth.CONTAINS) and _was_foreign(graph, node, output, kept)
             ):
                 is_foreign = True
+    if node.traits.may_edit_inputs and any(kind.startswith(EDITING) for kind in said):
+        from tidewheel.engine.safety import kept_inputs
+
+        versions += kept_inputs.after_success(graph, intent, said)
     if is_lost:
         versions.append(
             trash.version_of(intent.name, intent.ref, Removal.REPLACED, whole, graph.addresses, is_foreign)

@@ -198,7 +198,7 @@ def _steps_of_sidecars(
 
 def undo(graph: Graph, attempt: Unfinished, steps: Sequence[Step]) -> list[Version]:
     """Gives what is now in the trash."""
-    from tidewheel.engine.safety import remains  # a rebuild that succeeds loads this module too
+    from tidewheel.engine.safety import kept_inputs, remains  # a rebuild that succeeds loads this module too
 
     intent, addresses = attempt.intent, graph.addresses
     is_foreign = attempt.began_ns is None or bool(attempt.said.get(UNHEARD))
@@ -237,6 +237,7 @@ def undo(graph: Graph, attempt: Unfinished, steps: Sequence[Step]) -> list[Versi
         trash.version_of(name, intent.ref, Removal.UNFINISHED, kept[::-1], addresses, is_foreign)
         for name, kept in taken.items()
     ]
+    versions += kept_inputs.after_failure(graph, intent, attempt.said)
     if left_aside:
         kept = [Kept(step.output.position, step.output.address, step.old) for step in left_aside if step.old]
         has_grown = all(step.may_be_anothers for step in left_aside)

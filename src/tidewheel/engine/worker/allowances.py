@@ -15,10 +15,10 @@ from tidewheel.engine.worker.outputs import paths_of
 def allowance_for(start: Start, folder: str, settings: Settings) -> Allowance:
     """Its outputs, its side outputs, and the outputs of the members of its batch."""
     task = start.task
-    outputs = [*_paths_from(task.output), *_paths_from(task.side_outputs), *start.also_writes]
+    outputs = [*paths_from(task.output), *paths_from(task.side_outputs), *start.also_writes]
     homes = [settings.root, os.path.join(settings.root, settings.root_dir)]
     make: Callable[..., Allowance] = settings.enclosure.allowance if settings.enclosure else Allowance
-    allowance = make(outputs, lambda: _paths_from(task.input), folder, homes, settings.state_dir)
+    allowance = make(outputs, lambda: paths_from(task.input), folder, homes, settings.state_dir)
     if start.is_guarded:  # by the task's end, such an output has been replaced for good
         with suppress(Exception):
             if any(getattr(target, "replaces_itself", False) for target in flatten(task.output())):
@@ -26,7 +26,7 @@ def allowance_for(start: Start, folder: str, settings: Settings) -> Allowance:
     return allowance
 
 
-def _paths_from(method: Any) -> list[str]:
+def paths_from(method: Any) -> list[str]:
     with suppress(Exception):  # this is called from within the task's own calls, which must not fail for it
         return paths_of(flatten(method()))
     return []
