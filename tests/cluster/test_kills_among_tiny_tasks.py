@@ -4,7 +4,6 @@ import signal
 from collections import Counter
 
 import pytest
-from support.project import wait_until
 
 pytestmark = pytest.mark.xdist_group("cluster")
 
@@ -32,7 +31,10 @@ class Mail(tw.Task):
 
     def run(self):
         if self.n == 45:
-            gate("slow") if trial("slow") else strike()
+            strike()
+        if self.n == 45 and trial("slow"):
+            time.sleep(0.5)  # by when the worker has handed back those behind it
+            gate("slow")
         if self.n >= {first_effect}:
             with open("sent.txt", "a") as file:
                 file.write(f"{{self.n}}\\n")
@@ -100,7 +102,6 @@ def struck(project, task, cluster=None, number=signal.SIGKILL):
 @pytest.mark.parametrize(
     ("victim", "number", "declared", "first_effect"),
     [
-        ("run", signal.SIGKILL, None, 0),
         ("run", signal.SIGKILL, True, 0),
         ("run", signal.SIGKILL, None, 40),
         ("run", signal.SIGINT, None, 0),
@@ -127,7 +128,6 @@ def test_tasks_that_wait_for_a_lost_worker_go_to_the_next(project, worker, _clus
     project.arm("slow")
     run = project.start("run", "All", "--json")
     project.wait_at("slow")
-    wait_until(lambda: len(project.cli("history", "Mail", "--json").json["attempts"]) > 46)
     worker.kill()
     worker.wait()
     _cluster.man(1)

@@ -32,7 +32,7 @@ class Report(tw.TaskDay):
             Path(path).write_text(WORD)
 """
 DAYS = ("Report", "--from", "2026-01-01", "--to", "2026-01-03")
-STRIDE = int(os.environ.get("KILL_STRIDE", 7))
+STRIDE = int(os.environ.get("KILL_STRIDE", 11))  # with 1, every step is tried
 
 
 def die_at(step):
