@@ -23,4 +23,4 @@ def test_next_run_gives_the_clean_result(project, scenario, fault, check):
     project.env["PYTHONPATH"] = str(Path(__file__).with_name("crash_project"))
     result = project.python(Path(__file__).with_name("crash_driver.py"), scenario, fault, check)
     assert result.status == 0, result.stderr
-    assert int(result.stdout) > 30  # the steps at which it was killed
+    assert int(result.stdout) > 30  # the moments at which it was killed
