@@ -12,6 +12,7 @@ from tidewheel._core.redaction import redact
 def _none_known(monkeypatch):
     monkeypatch.setattr(environment_secrets, "_found", {})
     monkeypatch.setattr(environment_secrets, "_examined", {})
+    monkeypatch.setattr("tidewheel._core.redaction._spellings", [])  # what earlier tests declared
 
 
 @pytest.mark.parametrize(
