@@ -134,4 +134,4 @@ def test_the_fixture_costs_nothing_until_it_is_used(project):
         """,
     )
     project.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
-    assert "2 passed" in project.python("-m", "pytest", "-p", plugin, "test_it.py").text
+    assert "2 passed" in project.python("-m", "pytest", "-p", plugin, "--basetemp=tmp", "test_it.py").text
