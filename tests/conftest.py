@@ -1,6 +1,8 @@
+import gc
 import os
 
 import pytest
+from support import preloaded
 from support.forked import Commands
 from support.project import Project, QuickProject
 
@@ -47,11 +49,21 @@ def _share_out(items):
             item.add_marker(pytest.mark.xdist_group(f"{item.path.parent.name}.{item.path.stem}"))
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    gc.disable()  # importing the tests and their libraries makes many objects and little garbage
+    try:
+        return (yield)
+    finally:
+        gc.enable()
+
+
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail if any test is skipped")
 
 
 def pytest_sessionfinish(session):
+    preloaded.stop_servers()
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
     if session.config.getoption("--no-skips") and reporter and reporter.stats.get("skipped"):
         reporter.write_line("\nTests were skipped, and --no-skips allows none.")

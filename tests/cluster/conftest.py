@@ -73,6 +73,7 @@ def _cluster(tmp_path_factory):
 @pytest.fixture
 def cluster(_cluster, project):
     _cluster.man()
+    project.preload("distributed")
     project.env["TIDEWHEEL_EXECUTOR"] = _cluster.url
     return _cluster
 

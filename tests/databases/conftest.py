@@ -3,7 +3,7 @@ import os
 import pytest
 from support.databases import bigquery_emulator, mariadb_server, mongo_server, redis_server
 from support.postgres import postgres, postgres_url  # noqa: F401
-from support.sql import Database
+from support.sql import LIBRARIES, Database
 
 
 @pytest.fixture(scope="session")
@@ -29,6 +29,8 @@ def sqlite_url(tmp_path):
 def db(request):
     """A new, empty database of each kind."""
     pytest.importorskip("sqlalchemy")
+    if "project" in request.fixturenames:
+        request.getfixturevalue("project").preload(*LIBRARIES[request.param])
     return Database(request.getfixturevalue(f"{request.param}_url"), request.param)
 
 
@@ -51,8 +53,10 @@ def mongo_client(mongo_url):
 
 
 @pytest.fixture
-def mongo(mongo_client):
+def mongo(request, mongo_client):
     """A new, empty database."""
+    if "project" in request.fixturenames:
+        request.getfixturevalue("project").preload("pymongo")
     return mongo_client[f"test_{os.urandom(4).hex()}"]
 
 

@@ -9,6 +9,7 @@ from support.file_stores import keep_clients_on_loopback
 
 # Luigi's own workers count on a fork, which Python 3.14 no longer makes by default.
 LUIGI = "import multiprocessing as m, luigi.cmdline; m.set_start_method('fork'); luigi.cmdline.luigi_run()"
+LUIGI_IMPORTS = ("requests", "jsonschema", "tenacity", "tornado.gen", "dateutil.relativedelta")
 HEADER = """
 import luigi
 from probe import gate, ran, trial
@@ -50,6 +51,7 @@ def needs():
 def flow(project, needs):
     """A project with no settings. `define` writes its module `flow`; `luigi` and `tw` run the two engines."""
     needs("luigi")
+    project.preload(*LUIGI_IMPORTS)
     project.define = lambda source: project.write("flow.py", HEADER + textwrap.dedent(source))
     project.luigi_line = lambda *words: project.python("-c", LUIGI, *words)
     project.luigi = lambda *words: project.luigi_line("--module=flow", "--local-scheduler", *words)

@@ -156,6 +156,7 @@ def bucket(flow, needs, moto):  # noqa: F811
     needs("boto3")
     import boto3
 
+    flow.preload("boto3", "boto3.s3.transfer")
     flow.env.update(environment := s3_environment(moto))
     keys = environment["AWS_ACCESS_KEY_ID"], environment["AWS_SECRET_ACCESS_KEY"]
     bucket = boto3.Session(*keys).resource("s3", endpoint_url=moto).Bucket(f"luigi-{os.urandom(4).hex()}")

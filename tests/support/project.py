@@ -9,8 +9,11 @@ import sys
 import textwrap
 import time
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from unittest import mock
+
+from support import preloaded
 
 # Pipelines call `ran(self)` first in run(). `trial` reads a file, so arming a fault is no code change.
 PROBE = '''
@@ -38,10 +41,13 @@ def gate(name):
 def wait_until(condition, seconds=60):
     """Wait for another process. The limit only keeps a broken test from hanging."""
     deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.01)
-    return value
+    while True:
+        asked = time.monotonic()
+        if value := condition():
+            return value
+        now = time.monotonic()
+        assert now < deadline, "the condition never came true"
+        time.sleep(min(max(0.01, 4 * (now - asked)), 0.5))  # costly questions would starve what they wait for
 
 
 @dataclass
@@ -74,6 +80,8 @@ class Project:
         self.root = Path(root)
         self.env = {}
         self.started = []
+        self.libraries = ()
+        self.turns = count()
         self.write("probe.py", PROBE)
 
     def __truediv__(self, name):
@@ -134,8 +142,15 @@ class Project:
         stdout, stderr = process.communicate(timeout=200)
         return Outcome(process.returncode, stdout, stderr, self.take_ran())
 
+    def preload(self, *libraries):
+        """From now on `cli` need not import these each time. Not for tests of what happens as they are imported."""
+        self.libraries += libraries
+
     def cli(self, *arguments, **options):
         """Run `tidewheel ARGUMENTS` to its end."""
+        if self.libraries and not options and hasattr(os, "fork"):
+            command = list(map(str, arguments)), os.path.abspath(self.root), {**os.environ, **self.env}
+            return Outcome(*preloaded.run(self.libraries, *command, next(self.turns)), self.take_ran())
         return self.finish(self.start(*arguments, **options))
 
     def python(self, *arguments, **options):

@@ -8,6 +8,11 @@ import pytest
 import tidewheel as tw
 
 DRIVERS = {"postgresql": "postgresql+psycopg", "mysql": "mysql+pymysql", "sqlite": "sqlite"}
+LIBRARIES = {
+    "postgres": ("sqlalchemy.dialects.postgresql", "psycopg"),
+    "mariadb": ("sqlalchemy.dialects.mysql", "pymysql"),
+    "sqlite": ("sqlalchemy.dialects.sqlite",),
+}
 MONDAY, TUESDAY = date(2026, 11, 2), date(2026, 11, 3)
 COLUMNS = [("day", "DATE"), ("item", "TEXT"), ("price", int)]
 

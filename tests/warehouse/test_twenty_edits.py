@@ -224,6 +224,7 @@ def test_twenty_edits_leave_nothing_stale_and_repeat_nothing(tmp_path, postgres,
     def from_nothing(name):
         with postgres.database() as database:
             fresh = Warehouse(warehouse.root, tmp_path / name, postgres.url(database), f"{webhook.url}trial")
+            fresh.preload("pandas", "psycopg", "pyarrow.parquet")
             fresh.write("everything.py", EVERYTHING)
             assert fresh.cli("run", "Everything", "--module", "everything", *RANGE).status == 0
             return fresh.results()
