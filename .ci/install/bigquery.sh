@@ -3,6 +3,5 @@
 set -euo pipefail
 home="${TW_TEST_TOOLS:-$HOME/.cache/tidewheel-tests}/bigquery"
 
-"$PYTHON" -m pip install "google-cloud-bigquery>=3.20"
 [ -x "$home/bin/python" ] || "$PYTHON" -m venv "$home"
 "$home/bin/python" -m pip install -q bqemulator numpy duckdb==1.5.5 duckdb-extension-spatial==1.5.5
