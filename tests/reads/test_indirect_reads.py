@@ -101,6 +101,7 @@ def test_files_behind_the_views_of_a_database(pipeline):
         "f.csv": "Macro",
         "g.csv": "Scalar",
         "h.csv": "ScalarInView",
+        "i.csv": "Projected",
     }
     for name in readers:
         pipeline.write(name, "x\n1\n")
@@ -112,6 +113,7 @@ def test_files_behind_the_views_of_a_database(pipeline):
         shop.execute("CREATE MACRO rate() AS (SELECT max(x) FROM 'g.csv')")
         shop.execute("CREATE MACRO gross(n) AS n * rate()")
         shop.execute("CREATE MACRO fee() AS (SELECT max(x) FROM 'h.csv')")
+        shop.execute("CREATE MACRO tax() AS (SELECT max(x) FROM 'i.csv')")
         shop.execute("CREATE VIEW fees AS SELECT fee()")
     source = """
 import duckdb
@@ -127,6 +129,7 @@ def attached():
         Macro="(held := shop()).execute('FROM above(0)').fetchall()",
         Scalar="(held := shop()).execute('SELECT round(Gross(2))').fetchall()",
         ScalarInView="(held := shop()).execute('FROM fees').fetchall()",
+        Projected="(held := shop()).sql('SELECT 1 AS n').project('n * tax()').fetchall()",
         Named="(held := shop()).view('c_rows').fetchall()",
         Joined="""duckdb.sql("FROM read_csv('d' || '.csv') WHERE x::text NOT LIKE '*.csv'").fetchall()""",
     )

@@ -53,6 +53,8 @@ def watch(duckdb: ModuleType) -> None:
             _wrap(duckdb, name, 0, notice)
             _wrap(duckdb.DuckDBPyConnection, name, 1, notice)
     _wrap(duckdb, "connect", 0, _on_connect)
+    for name in ("project", "select", "filter", "aggregate", "order"):
+        _wrap(duckdb.DuckDBPyRelation, name, 1, _on_query)
     for name in ("write_csv", "to_csv", "write_parquet", "to_parquet"):
         _wrap(duckdb.DuckDBPyRelation, name, 1, _on_export)
 
