@@ -79,6 +79,15 @@ def test_in_a_first_attempt(quick, way, name):
     assert_outlasts(quick, name)
 
 
+@pytest.mark.parametrize("name", ["data_1.xlsx", "part-2.docx", "1.txt"])
+def test_though_its_name_is_numbered_like_a_part(quick, name):
+    quick.pipeline(PIPELINE)
+    quick.arm("program")
+    quick.cli("run", *EARLIER)
+    fail(quick, "run", ["program"], name)
+    assert_outlasts(quick, name)
+
+
 @pytest.mark.parametrize("name", ["notes.txt", "totals.csv"])
 def test_in_a_rebuild_that_had_written_nothing(quick, name):
     quick.pipeline(PIPELINE)

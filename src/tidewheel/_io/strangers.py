@@ -10,6 +10,9 @@ from tidewheel._io.fingerprint import is_from_a_desktop
 _RANDOM = r"(?<![0-9a-z])(?!(?:19|20)\d\d[01]\d[0-3]\d)[0-9a-f]{8,}(?:-[0-9a-f]{4,})*(?![0-9a-z])"
 _COUNTED = r"(?:part|chunk)(?:-[mr])?[-._]?\d+|data_\d{1,3}|\d{1,3}"
 _PART = re.compile(rf"(?:{_COUNTED}|{_RANDOM})(?:[-._](?:{_RANDOM}|c?\d+))*(?P<ending>(?:\.\w+)*)")
+_OF_DATA = (
+    r"|.*\.(?:[ct]sv|(?:nd)?jsonl?|parquet|pq|orc|avro|arrow|ipc|feather|gz|bz2|xz|zst|lz4|snappy|deflate)"
+)
 _BOOKKEEPING = re.compile(r"_SUCCESS|_(common_)?metadata|_(started|committed)_\d+|\..*\.crc")
 _ANY = "*"
 
@@ -34,11 +37,17 @@ def lasting_names(folder: str, paths: Iterable[str]) -> set[str]:
     names = set()
     for inner, name in map(os.path.split, paths):
         name = slots.plain_name(folder, name)
-        if part := _PART.fullmatch(name):
+        if (part := _PART.fullmatch(name)) and _is_written_in_parts(name, part["ending"]):
             names.add(_ANY + part["ending"])
         elif not (_BOOKKEEPING.fullmatch(name) or is_from_a_desktop(name)):
             names.add(re.sub(_RANDOM, _ANY, os.path.relpath(os.path.join(inner, name), folder)))
     return names
+
+
+def _is_written_in_parts(name: str, ending: str) -> bool:
+    """People number their files too, as in `data_1.xlsx`."""
+    is_sparks_text = name.startswith("part-") and ending == ".txt"
+    return bool(is_sparks_text or re.search(_RANDOM, name) or re.fullmatch(_OF_DATA, ending))
 
 
 def without_parts(names: Collection[str]) -> set[str]:
