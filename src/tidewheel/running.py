@@ -63,6 +63,8 @@ class AttemptContext:
     """The `Notes` of _witness.reads, once there are any."""
     conduct: Any = None
     """The `Conduct` of _witness.effects, once there is any."""
+    keeper: Any = None
+    """The `Keeper` of engine.worker.input_copies, if the task may edit its inputs."""
     checked_task: Any = None
     """The user's task, if it has `verify` methods."""
     is_checking = False

@@ -170,6 +170,7 @@ class Pass:
         self._name, self._is_guarded = attempt.name, attempt.is_guarded
         self._allowance, self._channel, self._made = conduct.allowance, conduct.channel, dict(conduct.made)
         self._watch = prepare_child[0]
+        self._keeper = attempt.keeper and attempt.keeper.for_a_child()
 
     @staticmethod
     def prepare(attempt: AttemptContext) -> Conduct:
@@ -190,6 +191,8 @@ class Pass:
         conduct.is_in_child, conduct.channel = True, self._channel
         conduct.is_channel_near = os.path.exists(self._channel or "")
         conduct.made.update(self._made)
+        if self._keeper:
+            self._keeper.watch(attempt, conduct.report_to_parent)
         return attempt
 
 

@@ -11,7 +11,7 @@ from tidewheel._witness.reads import notes
 from tidewheel.running import AttemptContext, temporary_name, trusted
 
 EFFECT, STOP, FILE, FOLDER, TEMPORARY = "effect", "stop", "file", "folder", "temporary"
-READS = "reads"
+READS, SAID = "reads", "said"
 _NOTHING = Allowance((), list, os.sep, (), os.devnull)
 """For an attempt that ended while another thread looked at it."""
 
@@ -94,6 +94,9 @@ class Conduct:
             with suppress(OSError), open(os.open(self.channel, os.O_WRONLY | os.O_APPEND), "wb", 0) as file:
                 file.write(json.dumps([kind, text]).encode() + b"\n")
 
+    def report_to_parent(self, kind: str, value: object) -> None:
+        self.tell_parent(SAID, json.dumps([kind, value]))
+
     def listen(self) -> None:
         """Take in what child processes have said."""
         if self.channel is None:
@@ -113,6 +116,8 @@ class Conduct:
                 attempt.side_effect = attempt.side_effect or text
             elif kind == READS:
                 notes.unpack(text, attempt)
+            elif kind == SAID:
+                attempt.report(*json.loads(text))
             else:
                 self.made[text] = kind
         self._heard = start + len(lines[0]) + len(lines[1])

@@ -69,11 +69,10 @@ class Execution:
         context.optional_inputs = start.optional_inputs
         if start.has_checks and not start.checked_members:
             context.checked_task = original_of(start.task)
-        self._keeper = None
-        if start.task.may_edit_inputs and not trial_refusal:
+        if type(start.task).may_edit_inputs is True and not trial_refusal:
             from tidewheel.engine.worker.input_copies import Keeper
 
-            self._keeper = Keeper(context, start.task, self._settings.state_dir)
+            Keeper(start.task, self._settings.state_dir, context.began_ns).watch(context, self._report)
         self.children = Children(start.name)
         self._has_listeners = bool(event_handlers) or type(start.task).trigger_event is not Task.trigger_event
         self._has_hooks = self._has_listeners or type(start.task).on_success is not Task.on_success
@@ -146,8 +145,8 @@ class Execution:
             if not yielded:
                 if context.conduct:
                     ending.finish(context)
-                if self._keeper:
-                    self._keeper.close()
+                if context.keeper:
+                    context.keeper.close(context)
                 # This also ends reference cycles that would wait for the collector.
                 context.is_over, context.report, context.make_allowance = True, _too_late, None
             attempts_in_process.remove(context)

@@ -3,12 +3,13 @@
 Copying them all beforehand would cost too much, since every task of Luigi's may.
 """
 
+import glob
 import os
 import re
 import shutil
 import threading
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from functools import cached_property
 from typing import Any
@@ -41,44 +42,55 @@ _LARGEST_IN_DOUBT = 64 << 20
 _MOST_FILES_OF_A_FOLDER = 100
 _IN_PLACE = r"\b(?:sed|perl)\b[^|;&]*\s-\w*i|\bin-?place\b"
 
-_keepers: dict[AttemptContext, "Keeper"] = {}
-
 
 def position_of(path: str) -> int:
     return 1000 + xxh32_intdigest(os.fsencode(path))
 
 
 def _notice(event: str, arguments: tuple[Any, ...]) -> None:
-    if _keepers and (attempt := current_attempt()) and (keeper := _keepers.get(attempt)):
-        keeper.notice(event, arguments)
+    if (attempt := current_attempt()) and attempt.keeper:
+        attempt.keeper.notice(event, arguments)
 
 
 class Keeper:
-    def __init__(self, attempt: AttemptContext, task: Task, state_dir: str) -> None:
-        self._attempt, self._task, self._state_dir = attempt, task, state_dir
+    def __init__(self, task: Task | None, state_dir: str, began_ns: int) -> None:
+        self._task, self._state_dir, self._began_ns = task, state_dir, began_ns
         self._folder = os.getcwd()
         self._settled: set[str] = set()
         """Paths that have their copy, or that the attempt has made."""
+        self._linked: set[str] = set()
+        """Those whose copy is only a second name, since they were about to lose their first."""
         self._counts: Counter[str] = Counter()
+
+    def watch(self, attempt: AttemptContext, report: Callable[[str, object], None]) -> None:
+        self._name, self._report = attempt.name, report
         self._held = ExitStack()
         self._turn, self._is_busy = threading.RLock(), False
         listen(_EVENTS, _notice)
-        _keepers[attempt] = self
+        attempt.keeper = self
 
-    def close(self) -> None:
-        del _keepers[self._attempt]
+    def close(self, attempt: AttemptContext) -> None:
+        attempt.keeper = None
         self._held.close()
+
+    def for_a_child(self) -> "Keeper":
+        """One that can be pickled, for a process that works for the attempt."""
+        other = Keeper(None, self._state_dir, self._began_ns)
+        with trusted():
+            other._inputs, other._outputs, other._settled = self._inputs, self._outputs, set(self._settled)
+        return other
 
     @cached_property
     def _inputs(self) -> set[str]:
-        return self._places(self._task.input)
+        return self._places("input")
 
     @cached_property
     def _outputs(self) -> set[str]:
-        return self._places(self._task.output) | self._places(self._task.side_outputs)
+        return self._places("output") | self._places("side_outputs")
 
-    def _places(self, method: object) -> set[str]:
-        return {os.path.realpath(os.path.join(self._folder, path)) for path in paths_from(method)}
+    def _places(self, method: str) -> set[str]:
+        paths = paths_from(getattr(self._task, method))
+        return {os.path.realpath(os.path.join(self._folder, path)) for path in paths}
 
     def notice(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open" and not arguments[2] & (os.O_WRONLY | os.O_RDWR):
@@ -110,7 +122,11 @@ class Keeper:
     def _given_to(self, command: str) -> Iterator[str]:
         """The inputs, and the files in them, that a command may change."""
         is_in_place = re.search(_IN_PLACE, command)
+        found = _found_by(command) if is_in_place else ()
         for place in self._inputs:
+            if any(is_within(place, path) for path in found):
+                yield place
+                continue
             if os.path.basename(place) not in command:
                 continue
             inner = (os.path.join(folder, name) for folder, _, names in os.walk(place) for name in names)
@@ -124,6 +140,8 @@ class Keeper:
                     yield path
 
     def _keep(self, path: str, event: str, may_link: bool = False, is_moved: bool = False) -> None:
+        if path in self._linked and not may_link:
+            self._unlink_copy(path)
         if path in self._settled or TEMPORARY_PREFIX in path or LUIGI_TEMPORARY in path:
             return
         if os.path.islink(path) or not (
@@ -134,7 +152,7 @@ class Keeper:
         if place is None or any(is_within(path, own) or is_within(own, path) for own in self._outputs):
             return
         if path != place:
-            if place in self._settled or os.stat(path).st_mtime_ns > self._attempt.began_ns:
+            if place in self._settled or os.stat(path).st_mtime_ns > self._began_ns:
                 return
             self._counts[place] += 1
             if self._counts[place] > _MOST_FILES_OF_A_FOLDER and not may_link:
@@ -144,12 +162,22 @@ class Keeper:
         may_link = may_link or (is_moved and slots.size_of(path) > _LARGEST_IN_DOUBT)
         logs = [path + ending for ending in databases.LOGS if os.path.isfile(path + ending)]
         for part in (path, *filter(os.path.getsize, logs)):
-            self._attempt.report(EDITING + part, event not in _PROGRAMS)
+            self._report(EDITING + part, event not in _PROGRAMS)
             self._copy(part, may_link and part == path, may_be_locked=event in _COMPILED)
             self._settled.add(part)
 
+    def _slot_for(self, path: str) -> str:
+        return slots.slot_for(path, f"{self._name}{INPUT}-{position_of(path)}", self._state_dir)
+
+    def _unlink_copy(self, path: str) -> None:
+        """Where a rename fails, as it does between file systems, `shutil.move` writes over the file instead."""
+        self._linked.remove(path)
+        slot = self._slot_for(path)
+        if os.path.isfile(path) and os.path.isfile(slot) and os.path.samefile(path, slot):
+            moving.copy(path, slot)
+
     def _copy(self, path: str, may_link: bool, may_be_locked: bool) -> None:
-        slot = slots.slot_for(path, f"{self._attempt.name}{INPUT}-{position_of(path)}", self._state_dir)
+        slot = self._slot_for(path)
         if os.path.lexists(slot):  # by a process that the attempt has forked
             return
         if not (may_link or may_be_locked):
@@ -164,9 +192,18 @@ class Keeper:
                 moving.copy(path, twin, is_leaving=True)
             else:
                 moving.link_or_copy(path, twin)
+                self._linked.add(path)
             slots.put(twin, slot, leave_original=False)
         finally:
             remove_path(twin)
+
+
+def _found_by(command: str) -> set[str]:
+    """What its words name, as paths or as patterns. `find` and `xargs` may go on into a folder."""
+    words = re.findall(r"""[^\s'"|;&<>()]+""", command)
+    may_descend = not {"find", "xargs"}.isdisjoint(words)
+    paths = (os.path.realpath(path) for word in words for path in glob.glob(word))
+    return {path for path in paths if may_descend or not os.path.isdir(path)}
 
 
 def _words(given: object) -> Iterator[str]:
