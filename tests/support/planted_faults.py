@@ -18,7 +18,9 @@ class Fault(NamedTuple):
 
 
 def no_early_cutoff(passes_on):
-    return lambda node: (passed := passes_on(node)) and passed + (node.record.token if node.record else "")
+    return lambda node, *more: (
+        (passed := passes_on(node, *more)) and passed + (node.record.token if node.record else "")
+    )
 
 
 def changes_of_code_go_unseen(_):

@@ -1,6 +1,6 @@
 """`accept`: the present state of a task is recorded as right."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from tidewheel import clock
@@ -24,7 +24,7 @@ class Accepted(NamedTuple):
 
 def accept(command: Command, tasks: Sequence[Task], preview: bool) -> list[Accepted]:
     nodes = [node for node in command.nodes_for(tasks) if not node.is_external or _is_awaited(node)]
-    keys = {node.key for node in nodes}
+    keys, together = {node.key for node in nodes}, set(nodes)
     if left := next((version for version in command.checkpoints.announced if version.ref.key in keys), None):
         raise TidewheelError(
             f"An attempt of {left.ref} was killed, so what was at its path has just gone to the trash. If it is "
@@ -39,7 +39,7 @@ def accept(command: Command, tasks: Sequence[Task], preview: bool) -> list[Accep
     for chunk in () if preview else in_chunks(nodes):
         with command.holding(chunk, reading=True):
             for node in chunk:
-                record = accepted(command, node)
+                record = accepted(command, node, together)
                 notes = (
                     adoption.edits_in(node, node.record, record)
                     if node.record
@@ -89,10 +89,10 @@ def _would_retire(node: Node) -> bool:
     return not node.seen.complete and not node.has_nothing_to_show
 
 
-def accepted(command: Command, node: Node) -> Record:
+def accepted(command: Command, node: Node, along_with: Collection[Node] = ()) -> Record:
     graph, old = command.graph, node.record
     is_boundary = old.origin == Origin.BOUNDARY if old else graph.lacks_a_requirement(node)
-    new = adoption.as_it_stands(graph, node, is_boundary)._replace(retired=_would_retire(node))
+    new = adoption.as_it_stands(graph, node, is_boundary, along_with)._replace(retired=_would_retire(node))
     if old is None:
         return new
     # What is gone keeps its recorded fingerprint, so that dependants stay fresh.

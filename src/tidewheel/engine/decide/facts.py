@@ -181,7 +181,7 @@ def gather_comparison(graph: Graph, node: Node) -> Comparison:
     _, sources, absent, _ = sources_for(node, record.inputs if record else ())
     inputs = inputs_of(sources)
     if record and node.traits.may_edit_inputs:
-        edited_inputs.mark_those_still_edited(record, sources, inputs)
+        edited_inputs.mark_those_still_edited(graph, record, sources, inputs)
     recorded = _recorded_inputs(graph, node, inputs)
     is_code_changed, reads = graph.has_other_code(node), graph.reads.changed(node)
     data_reads = [read for read in reads if read.kind is not ReadKind.LOGIC]

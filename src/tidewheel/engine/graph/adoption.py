@@ -1,23 +1,23 @@
 """Records that no attempt made: of a task that is adopted, found fresh, or accepted as it stands."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
-from tidewheel.engine.graph import times
-from tidewheel.engine.graph.links import required_inputs
+from tidewheel.engine.graph import edited_inputs, times
+from tidewheel.engine.graph.links import required_sources
 from tidewheel.engine.graph.node import Node
 from tidewheel.engine.graph.walk import Graph
 from tidewheel.engine.ledger.rows import Note, Noted, Origin, Record
 
 
-def as_it_stands(graph: Graph, node: Node, is_boundary: bool) -> Record:
-    """A record of the present outputs, inputs and code."""
+def as_it_stands(graph: Graph, node: Node, is_boundary: bool, along_with: Collection[Node] = ()) -> Record:
+    """A record of the present outputs, inputs and code. The tasks `along_with` it get such a record too."""
     origin = Origin.EXTERNAL if node.is_external else Origin.BOUNDARY if is_boundary else Origin.ADOPTED
     made = times.made_if_adopted(node)
     return Record(
         origin=origin,
         code=None if node.is_external else graph.code_of(node),
         token="",
-        inputs=required_inputs(node),
+        inputs=_inputs(graph, node, along_with),
         addresses=node.addresses,
         digests=node.seen.digests,
         stamps=node.seen.stamps,
@@ -25,6 +25,19 @@ def as_it_stands(graph: Graph, node: Node, is_boundary: bool) -> Record:
         made=made,
         is_provisional=times.is_provisional(node, made),
     )
+
+
+def _inputs(graph: Graph, node: Node, taken_as_they_are: Collection[Node] = ()) -> dict[str, str | None]:
+    sources = required_sources(node)
+    inputs = {
+        source.key: source.passes_on(
+            None if source in taken_as_they_are else edited_inputs.stand_ins_of(graph, source)
+        )
+        for source in sources
+    }
+    if node.record and node.traits.may_edit_inputs:
+        edited_inputs.mark_those_still_edited(graph, node.record, sources, inputs)
+    return inputs
 
 
 def adopt(graph: Graph, node: Node) -> None:
@@ -71,7 +84,7 @@ def bring_up_to_date(
     if not keeps_old_code:
         new = new._replace(reads=graph.reads.when_fresh(node))
         if node.is_expanded:
-            known = {key: now or old.inputs.get(key) for key, now in required_inputs(node).items()}
+            known = {key: now or old.inputs.get(key) for key, now in _inputs(graph, node).items()}
             new = new._replace(inputs=known, code=graph.code_of(node) or old.code)
     if new != old:
         graph.records.amend(node, new, notes)

@@ -1,9 +1,9 @@
 """Inputs that a task has rightly edited. Other tasks go on seeing them as they were before."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
-from tidewheel._io.fingerprint import is_directory, was_rewritten
+from tidewheel._io.fingerprint import is_directory, may_be_link, was_rewritten
 from tidewheel.engine.graph.addresses import folders_above
 from tidewheel.engine.graph.node import Node, is_built_on, sources_of
 from tidewheel.engine.graph.walk import Graph
@@ -65,7 +65,11 @@ def _is_edited(graph: Graph, source: Node, wrote: Collection[str], began_ns: int
     for address, stamp in zip(source.addresses, source.seen.stamps, strict=False):
         if stamp:  # only local paths have one
             path = graph.addresses.path(address)
-            if path in wrote or (is_directory(stamp) and any(w.startswith(path + os.sep) for w in wrote)):
+            places = (path, os.path.realpath(path)) if may_be_link(stamp) else (path,)
+            inside = tuple(place + os.sep for place in places) if is_directory(stamp) else ()
+            if any(place in wrote for place in places) or (
+                inside and any(w.startswith(inside) for w in wrote)
+            ):
                 return os.path.exists(path)
             if not source.is_external and _has_changed(path, stamp, began_ns):
                 return True
@@ -78,10 +82,19 @@ def _has_changed(path: str, stamp: str, began_ns: int) -> bool:
     return os.path.isdir(path) and os.stat(path).st_mtime_ns >= began_ns - _CLOCK_TICK_NS
 
 
-def mark_those_still_edited(record: Record, sources: list[Node], inputs: dict[str, str | None]) -> None:
+def mark_those_still_edited(
+    graph: Graph, record: Record, sources: list[Node], inputs: dict[str, str | None]
+) -> None:
     """Make the present inputs comparable with those that `take_in` amended."""
     for source in sources:
         if (passed := inputs[source.key]) and record.inputs.get(source.key) == passed + _EDITED:
-            edits = source.verdict.stand_ins or {} if source.verdict else {}
+            edits = stand_ins_of(graph, source)
             if any(digest is None or digest in edits for digest in source.seen.digests):
                 inputs[source.key] = passed + _EDITED
+
+
+def stand_ins_of(graph: Graph, source: Node) -> Mapping[str | None, str | None]:
+    """As its verdict has them, or will: there is none yet when a dependant is adopted or accepted."""
+    if source.verdict:
+        return source.verdict.stand_ins or {}
+    return graph.ownership.reworked(source) if source.is_external else graph.ownership.stand_ins(source)

@@ -69,15 +69,13 @@ def needed_by(node: Node) -> list[Node]:
     return [source for source in sources_of(node.deps) if not links.get(source, 0) & OPTIONAL]
 
 
-def required_inputs(node: Node) -> dict[str, str | None]:
+def required_sources(node: Node) -> list[Node]:
     """For a record that no attempt makes. What the task yielded is kept apart."""
     compared = sources_for(node, node.record.inputs if node.record else ()).compared
     required = set(sources_of(node.required))
     # Only a verdict calls a task lost, and there is none yet when a task is adopted or accepted.
     links, had = links_of(node), node.record.inputs if node.record else {}
-    return inputs_of(
-        [s for s in compared if s in required and (s not in links or s.seen.complete or s.key in had)]
-    )
+    return [s for s in compared if s in required and (s not in links or s.seen.complete or s.key in had)]
 
 
 def optional_inputs(node: Node) -> dict[str, bool]:

@@ -190,12 +190,15 @@ class Node:
         """It is missing only for now: made elsewhere, or not yet due."""
         return self.verdict is not None and State.WAITING in (self.state, self.verdict.if_needed)
 
-    def passes_on(self) -> str | None:
-        """What a dependant records as this input: the outputs as they are or, if gone, as they were."""
+    def passes_on(self, stand_ins: Mapping[str | None, str | None] | None = None) -> str | None:
+        """What a dependant records as this input: the outputs as they are or, if gone, as they were.
+
+        `stand_ins` are for a task that has no verdict to tell them.
+        """
         digests, record, verdict = self.seen.digests, self.record, self.verdict
         is_superseded = verdict is not None and verdict.is_superseded
-        if verdict is not None and verdict.stand_ins:
-            digests = [verdict.stand_ins.get(digest, digest) for digest in digests]
+        if stand_ins := stand_ins if verdict is None else verdict.stand_ins:
+            digests = [stand_ins.get(digest, digest) for digest in digests]
         if len(digests) == 1 and not is_superseded:
             digest = digests[0]
             if digest and digest[0] != MARKER:

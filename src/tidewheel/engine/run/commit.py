@@ -23,7 +23,7 @@ from tidewheel.engine.worker.messages import Ended, Start, is_for_people
 from tidewheel.engine.worker.outputs import missing_outputs, paths_of
 from tidewheel.errors import LedgerError
 from tidewheel.local_target import LocalTarget
-from tidewheel.running import MOVED
+from tidewheel.running import EDITING, MOVED
 from tidewheel.target import MARKER
 from tidewheel.task import original_of
 
@@ -123,7 +123,7 @@ class Commit:
         if review.repeated:
             attempt.said["note"] = _REPEATED.format(", ".join(review.repeated), intent.name)
         if node.traits.may_edit_inputs:
-            wrote = ended.reads.wrote if ended.reads else ()
+            wrote = _written_by(attempt, ended)
             notes = [*notes, *edited_inputs.take_in(self._graph, node, inputs, wrote, attempt.began_ns)]
         elif _KEEP in intent.modes:
             edited_inputs.take_in_external(self._graph, node, inputs)
@@ -241,6 +241,12 @@ class Commit:
     def _evidence(self, node: Node, ended: Ended) -> str | None:
         seen = ended.side_effect or (_HARMLESS if ended.outcome is _RAN else None)
         return seen if seen and self._records.add_evidence(node.traits.family, seen) else None
+
+
+def _written_by(attempt: Attempt, ended: Ended) -> set[str]:
+    """With the inputs that it was seen to edit through a library."""
+    edits = (kind for kind, is_seen in attempt.said.items() if kind.startswith(EDITING) and is_seen)
+    return {kind.removeprefix(EDITING) for kind in edits}.union(ended.reads.wrote if ended.reads else ())
 
 
 def _own_values(member: Node, batch: Node) -> dict[str, object]:
