@@ -6,7 +6,7 @@ from enum import Enum, auto
 from itertools import count
 from typing import Any, NamedTuple
 
-from tidewheel._io import databases, publishing
+from tidewheel._io import databases, publishing, strangers
 from tidewheel._io.atomic import remove_path
 from tidewheel._io.fingerprint import UNREAD, probe_path
 from tidewheel._io.growth import Growth, growth
@@ -214,7 +214,7 @@ def undo(graph: Graph, attempt: Unfinished, steps: Sequence[Step]) -> list[Versi
             if step.home:
                 returned.update((v.name, v) for v in returning.send_home(graph, output, step.home))
             if output.has_remains():
-                is_foreign = is_foreign or step.may_be_anothers or _may_be_only_copy(output, attempt)
+                is_foreign = is_foreign or step.may_be_anothers or _may_be_only_copy(output, old, attempt)
                 if not is_foreign and output.address not in spare:
                     unseen[output.position] = remains.unseen_in(
                         output.target, old, attempt.wrote, attempt.said
@@ -281,12 +281,13 @@ def _is_hollow(target: Target) -> bool:
     return not os.path.getsize(target.path)
 
 
-def _may_be_only_copy(output: Output, attempt: Unfinished) -> bool:
-    """Of what the task moved there."""
+def _may_be_only_copy(output: Output, old: Target | None, attempt: Unfinished) -> bool:
+    """Of what the task moved there, or of a file that its result does not usually have."""
     target = output.target
     if attempt.may_have_moved or not isinstance(target, LocalTarget) or attempt.began_ns is None:
         return attempt.may_have_moved
-    return publishing.has_older_files(target.path, attempt.began_ns)
+    has_strangers = isinstance(old, LocalTarget) and strangers.are_in(target.path, compared_with=old.path)
+    return has_strangers or publishing.has_older_files(target.path, attempt.began_ns)
 
 
 def _find_remains_taken_before(attempt: Unfinished, taken: dict[str, list[Kept]]) -> None:
