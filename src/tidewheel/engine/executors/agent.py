@@ -40,6 +40,7 @@ class _Agent:
         self._inbox: Mailbox[Begin | Resume | Command] = Mailbox()
         self._last_heard = clock.monotonic()
         self._resuming: dict[str, bool] = {}
+        self._state_dir = self._log_folder = ""
 
     def serve(self, stack: ExitStack) -> None:
         packed, log_folder, threads, worker_paths = pickle.load(self._orders)
@@ -51,9 +52,7 @@ class _Agent:
             index = follow(preflight, stack)
             # Room for as many attempts that wait at a yield as there are running.
             settings = preflight.context.settings.replace(workers=2 * threads)
-            if os.path.isdir(settings.state_dir):  # what an attempt puts in the trash must outlast the logs
-                os.makedirs(trash := os.path.join(settings.state_dir, "trash"), exist_ok=True)
-                os.symlink(trash, os.path.join(log_folder, "trash"))
+            self._state_dir, self._log_folder = settings.state_dir, log_folder
             settings.state = Place(log_folder)
             pool = PoolExecutor(settings, object, dict)
         except Exception as error:
@@ -103,13 +102,21 @@ class _Agent:
     def _start(self, pool: PoolExecutor, index: CodeIndex, begin: Begin) -> None:
         try:
             start: Start = Shipping().unpack(begin.start)
-            refuse_other_code(
-                start.task, start.code, index
-            )  # a yielded task's class was not in the preflight
+            # A yielded task's class was not in the preflight.
+            refuse_other_code(start.task, start.code, index)
+            if start.task.may_edit_inputs:
+                self._share_trash()
         except Exception as error:
             return self._pass_on(Ended(begin.name, Outcome.FAILED, describe(error)))
         _unended.add(start.name)
         return pool.start(start, (), begin.timeout)
+
+    def _share_trash(self) -> None:
+        """What an attempt puts in the trash must outlast the logs."""
+        link = os.path.join(self._log_folder, "trash")
+        if os.path.isdir(self._state_dir) and not os.path.lexists(link):
+            os.makedirs(trash := os.path.join(self._state_dir, "trash"), exist_ok=True)
+            os.symlink(trash, link)
 
     def _pass_on(self, report: Report) -> None:
         if not isinstance(report, Said):
