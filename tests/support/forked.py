@@ -9,7 +9,6 @@ import pkgutil
 import signal
 import sys
 import tempfile
-import threading
 import traceback
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
@@ -112,7 +111,6 @@ def _fork(words, folder, environment, prepare, printed):
     try:
         for number, name in ((1, "stdout"), (2, "stderr")):
             os.dup2(os.open(printed / name, os.O_WRONLY | os.O_APPEND), number)
-        threading.main_thread()._set_native_id()  # the parent's would make this thread seem a library's
         os.chdir(folder)
         os.environ.clear()
         os.environ.update(environment)

@@ -70,7 +70,8 @@ def _native_thread() -> str | None:
 
 def _count_native_threads() -> int:
     threads = threading.enumerate()
-    known = {thread.native_id for thread in threads}
+    # After a fork the thread's object still has the parent's id.
+    known = {threading.get_native_id(), *(thread.native_id for thread in threads)}
     count = -len(sys._current_frames().keys() - {thread.ident for thread in threads})  # started by `_thread`
     for number in os.listdir("/proc/self/task"):
         if int(number) not in known:
