@@ -7,7 +7,6 @@ from typing import NamedTuple, TypeVar
 
 from tidewheel import clock
 from tidewheel._core.settings import Settings
-from tidewheel._core.tracebacks import describe
 from tidewheel._io.fingerprint import UNREAD
 from tidewheel.engine.events import Listener
 from tidewheel.engine.graph.node import Node, reads_of, sources_of
@@ -55,9 +54,9 @@ class Move(NamedTuple):
 def _intent_for(move: Move) -> Intent:
     before: dict[str, str | None] = {output.address: output.before or UNREAD for output in move.going}
     before |= {address: None for address in move.coming if address not in before}
-    modes = [*[Mode.MOVE] * len(before), *[Mode.RETURN] * len(move.coming)]
+    modes: list[str] = [*[Mode.MOVE] * len(before), *[Mode.RETURN] * len(move.coming)]
     return Intent(
-        move.name, move.ref, [*before, *move.coming], [*modes], [*before.values(), *move.coming.values()]
+        move.name, move.ref, [*before, *move.coming], modes, [*before.values(), *move.coming.values()]
     )
 
 
@@ -164,9 +163,8 @@ class Command:
 
     def give_up(self, error: BaseException) -> None:
         """Roll back the moves that are claimed."""
-        cause = "interrupted" if isinstance(error, KeyboardInterrupt) else describe(error)
         with suppress(LedgerError, OSError):  # the claim stays, and the next command settles it
-            self.checkpoints.abort({"counts": {}, "error": cause})
+            self.checkpoints.abort({}, error)
 
     def take(
         self, name: str, ref: TaskRef, why: Removal, outputs: Sequence[Output], is_foreign: bool

@@ -134,9 +134,8 @@ class RunLoop:
         if lingering:  # the claim stays, and the run counts as alive, for as long as they may write
             threading.Thread(target=self._leave_after, args=(lingering,), daemon=True).start()
             return
-        cause = "interrupted" if isinstance(error, KeyboardInterrupt) else describe(error)
         try:
-            self._checkpoints.abort({"counts": Findings(self._graph.order).counts(), "error": cause})
+            self._checkpoints.abort(Findings(self._graph.order).counts(), error)
         except (LedgerError, OSError):
             pass  # the claim stays, and the next run settles it
         finally:

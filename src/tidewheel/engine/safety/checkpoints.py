@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING
 from tidewheel import clock
 from tidewheel._core.redaction import redact
 from tidewheel._core.struct import Struct
+from tidewheel._core.tracebacks import describe
 from tidewheel._io.fingerprint import UNSETTLED, is_directory, probe_path
 from tidewheel._io.sync import BackgroundSync, sync_paths
 from tidewheel.engine.graph.addresses import is_local
@@ -416,14 +417,15 @@ class Checkpoints:
         self.leave()
         self._graph.save_codes()
 
-    def abort(self, summary: dict[str, object]) -> None:
+    def abort(self, counts: object, error: BaseException) -> None:
         """After an interrupt at any point, do for this run what the next would do for a dead one."""
+        cause = "interrupted" if isinstance(error, KeyboardInterrupt) else describe(error)
         self._needless, self._ended = [], []
         with self._ledger.transaction():
             claim = self._ledger.claims().get(self.run)
             is_whole = not claim or self._take_in(self._recovery.settle(self.run, claim, Outcome.INTERRUPTED))
             self._store_ended()
-            self._ledger.end_run(self.run, clock.now(), summary)
+            self._ledger.end_run(self.run, clock.now(), {"counts": counts, "error": cause})
         self._has_claim = not is_whole
         self._tidy()
 
