@@ -76,8 +76,8 @@ def undo(command: Command, run: str, preview: bool) -> Undone:
         restore.bring_back(command, wanted, accept=False)
         for chunk in in_chunks(unchanged):
             _accept_same_bytes(command, chunk)
-        back = {ref.key for ref in found.back}
-        resuming.take_over(command, [a for a in resuming.back_already(ledger) if a.ref.key in back])
+        if back := {ref.key for ref in found.back}:
+            resuming.take_over(command, [a for a in resuming.back_already(ledger) if a.ref.key in back])
         command.finish({"restored": len(found.versions)})
     return found
 
@@ -100,9 +100,8 @@ def _lasting_work(command: Command, node: Node) -> str | None:
 
 
 def _is_back(command: Command, attempt: PastAttempt) -> bool:
-    return (resuming.latest_change(command.ledger, attempt.ref.key) or attempt).detail.get(
-        "version"
-    ) == attempt.name
+    latest = resuming.latest_change(command.ledger, attempt.ref.key) or attempt
+    return latest.detail.get("version") == attempt.name
 
 
 def _nodes_of(command: Command, references: Sequence[TaskRef]) -> dict[str, Node]:
