@@ -19,11 +19,11 @@ from tidewheel.engine.ledger.rows import Entry, Evidence, Intent, Mark, Mode, Or
 from tidewheel.engine.run.attempts import Attempt, YieldedWork
 from tidewheel.engine.safety import replacing, trash
 from tidewheel.engine.safety.checkpoints import Checkpoints
-from tidewheel.engine.worker.messages import Ended, Start, is_for_people
+from tidewheel.engine.worker.messages import Ended, Start, copied_inputs, is_for_people
 from tidewheel.engine.worker.outputs import missing_outputs, paths_of
 from tidewheel.errors import LedgerError
 from tidewheel.local_target import LocalTarget
-from tidewheel.running import EDITING, MOVED
+from tidewheel.running import MOVED
 from tidewheel.target import MARKER
 from tidewheel.task import original_of
 
@@ -245,8 +245,8 @@ class Commit:
 
 def _written_by(attempt: Attempt, ended: Ended) -> set[str]:
     """With the inputs that it was seen to edit through a library."""
-    edits = (kind for kind, is_seen in attempt.said.items() if kind.startswith(EDITING) and is_seen)
-    return {kind.removeprefix(EDITING) for kind in edits}.union(ended.reads.wrote if ended.reads else ())
+    edited = {path for path, is_seen in copied_inputs(attempt.said).items() if is_seen}
+    return edited.union(ended.reads.wrote if ended.reads else ())
 
 
 def _own_values(member: Node, batch: Node) -> dict[str, object]:

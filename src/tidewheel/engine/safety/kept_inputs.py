@@ -14,6 +14,7 @@ from tidewheel.engine.ledger.rows import Intent, Mode, Note, Removal, Version
 from tidewheel.engine.safety import trash
 from tidewheel.engine.safety.trash import Kept
 from tidewheel.engine.worker.input_copies import INPUT, position_of
+from tidewheel.engine.worker.messages import copied_inputs
 from tidewheel.local_target import LocalTarget
 from tidewheel.running import EDITING
 
@@ -44,17 +45,17 @@ def after_failure(graph: Graph, intent: Intent, said: Mapping[str, Any]) -> list
 
 def _changed(graph: Graph, intent: Intent, said: Mapping[str, Any], if_gone: bool) -> dict[str, Kept]:
     """By path. The other copies are dropped."""
-    paths = dict.fromkeys(kind.removeprefix(EDITING) for kind in said if kind.startswith(EDITING))
+    paths = copied_inputs(said)
     with_logs = {database for path in paths if (database := _database_of(path)) in paths}
     changed: dict[str, Kept] = {}
-    for path in paths:
+    for path, is_seen in paths.items():
         target, position = LocalTarget(path), position_of(path)
         if (slot := trash.find(target, intent.name + INPUT, position)) is None:
             continue
         if _database_of(path) in with_logs:
             is_needed = _database_of(path) in changed
         elif isinstance(slot, LocalTarget) and os.path.isdir(path):
-            is_needed = said[EDITING + path] or growth(slot.path, path) is not Growth.CONTAINS
+            is_needed = is_seen or growth(slot.path, path) is not Growth.CONTAINS
         elif target.has_remains():
             is_needed = path in with_logs or fingerprint_of(slot) != fingerprint_of(target)
         else:

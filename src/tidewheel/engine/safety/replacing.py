@@ -17,9 +17,10 @@ from tidewheel.engine.graph.walk import Graph
 from tidewheel.engine.ledger.rows import Intent, Mark, Mode, Note, Noted, Removal, Version
 from tidewheel.engine.safety import trash
 from tidewheel.engine.safety.trash import GROWN, Kept
+from tidewheel.engine.worker.messages import copied_inputs
 from tidewheel.errors import GraphError
 from tidewheel.local_target import LocalTarget
-from tidewheel.running import EDITING, READ
+from tidewheel.running import READ
 from tidewheel.target import MARKER, FileSystemTarget, Target, fingerprint_listing
 
 _EMPTY_DIRECTORY = fingerprint_listing([])
@@ -105,7 +106,7 @@ def review(
                 change not in (None, Growth.CONTAINS) and _was_foreign(graph, node, output, kept)
             ):
                 is_foreign = True
-    if node.traits.may_edit_inputs and any(kind.startswith(EDITING) for kind in said):
+    if node.traits.may_edit_inputs and copied_inputs(said):
         from tidewheel.engine.safety import kept_inputs
 
         versions += kept_inputs.after_success(graph, intent, said)

@@ -6,7 +6,7 @@ from typing import Any
 from tidewheel._core.struct import Struct
 from tidewheel._witness.reads.notes import Seen
 from tidewheel.engine.ledger.outcomes import Outcome
-from tidewheel.running import BESIDE, LAUNCHED, MOVED, PUBLISHED, READ, TOUCHED, WITHHELD
+from tidewheel.running import BESIDE, EDITING, LAUNCHED, MOVED, PUBLISHED, READ, TOUCHED, WITHHELD
 from tidewheel.task import Task
 
 RESOURCES = "resources"
@@ -51,6 +51,11 @@ class Said(Struct):
 def is_for_people(kind: str) -> bool:
     """The other kinds of `Said` are for a rollback."""
     return not kind.startswith((BESIDE, PUBLISHED, TOUCHED, READ, MOVED, LAUNCHED, WITHHELD))
+
+
+def copied_inputs(said: Mapping[str, Any]) -> dict[str, bool]:
+    """By path, whether the attempt itself was seen to change each, and not only a program that might."""
+    return {kind.removeprefix(EDITING): is_seen for kind, is_seen in said.items() if kind.startswith(EDITING)}
 
 
 class Yielded(Struct):
